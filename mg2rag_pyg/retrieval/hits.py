@@ -1,9 +1,11 @@
 """What comes out of a search."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+from ..documents import Query
 
 
 @dataclass(frozen=True)
@@ -64,3 +66,11 @@ class Hit:
     """Best match first."""
     chain: Sequence[Step] = ()
     """The strongest path from what the query matched to this chunk, which is its last step."""
+
+
+class Results(list[Hit]):
+    """The hits for one query, best first."""
+
+    def __init__(self, query: Query, hits: Iterable[Hit] = ()) -> None:
+        super().__init__(hits)
+        self.query = query
