@@ -1,0 +1,69 @@
+"""A benchmark: questions with their gold documents and answers, and the corpus that they are asked of."""
+
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+from ..documents import Document, Query
+from ..errors import InputError
+
+Scoring: TypeAlias = Literal["squad", "infoseek", "evqa", "choice"]
+
+
+class Passage(NamedTuple):
+    """`Document.text[start:end]` answers the question."""
+
+    document_id: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Question:
+    """A query, with an `id`, and what counts as right for it.
+
+    `gold` maps each relevant document's id to its relevance, which is at least 1. It is empty where a set
+    judges only answers. `passages` lists every span that answers the question, where a set marks them.
+
+    `answers` holds the acceptable answers, any one of which is right; it is empty where a set has none.
+    With `extra` (JSON values only), it depends on `Dataset.scoring`:
+
+    - "squad": `answers` are alternative strings. `extra` is not needed.
+    - "infoseek": `answers` are the strings of `answer_eval`. `extra["data_split"]` is a name such as
+      "val_unseen_question" or "val_unseen_entity". A numerical question, and no other, also has
+      `extra["range"]`, the floats `[low, high]`; its `answers` are then only for display.
+    - "evqa": `answers` has one string for each annotator. If `extra["multi_answer"]` is true, each of
+      them is a set whose members are joined by "&&".
+    - "choice": `extra["choices"]` lists the options, which `query.text` does not contain, and
+      `answers` is the right option's text alone: `(choices[right],)`. `extra["instruction"]`, if present,
+      is the question to ask about a `query` that is not one itself, such as a tweet.
+    """
+
+    query: Query
+    gold: Mapping[str, int]
+    answers: tuple[str, ...] = ()
+    type: str = ""
+    passages: tuple[Passage, ...] = ()
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One split of a benchmark. Each call of `documents` streams the corpus from its start.
+
+    `source` holds the arguments of `load_dataset` that give this dataset again.
+    """
+
+    name: str
+    questions: Sequence[Question]
+    documents: Callable[[], Iterator[Document]]
+    scoring: Scoring = "squad"
+    source: Mapping[str, Any] = field(default_factory=dict)
+
+    def sample(self, limit: int, seed: int = 0) -> Self:
+        """At most `limit` questions, drawn at random and left in order, over the same corpus."""
+        if limit < 1:
+            raise InputError(f"the limit on questions must be at least 1, not {limit}")
+        rows = random.Random(seed).sample(range(len(self.questions)), min(limit, len(self.questions)))
+        return replace(self, questions=[self.questions[row] for row in sorted(rows)])
