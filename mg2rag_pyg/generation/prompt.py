@@ -1,0 +1,105 @@
+"""The prompt, and the evidence that fits into it."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..documents import ImageSource, Query
+from ..errors import InputError
+from ..retrieval.hits import Hit, Results
+from .generator import Generator
+
+BUDGET = 6000
+MAX_IMAGES = 3
+_SHORTEST_EXCERPT = 80
+
+
+def prompt_text(question: str, passages: Sequence[str] = ()) -> str:
+    """The text that an answer model reads. Training scores answers under the same words."""
+    context = "".join(f"{passage}\n\n" for passage in passages)
+    return f"{context}Question: {question}\nAnswer with a few words only."
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """All that a model is given. `passages` are hits cut down to the text, image and chain that it gets."""
+
+    text: str
+    passages: tuple[Hit, ...]
+    images: tuple[ImageSource, ...]
+
+
+def build_prompt(
+    results: Results,
+    generator: Generator,
+    *,
+    budget: int = BUDGET,
+    max_images: int = MAX_IMAGES,
+    chains: bool = True,
+) -> Prompt:
+    """Take hits in rank order while they fit both `budget` characters and the model's context.
+
+    The first that does not fit is cut around its matching sentence, and ends the list. The query's photo
+    and each passage's best image go along, up to `max_images` in all.
+    """
+    query = results.query
+    if not query.text.strip():
+        raise InputError("an answer needs a question in words")
+    if budget < 0 or max_images < 0:
+        raise InputError(f"budget and max_images cannot be negative: got {budget} and {max_images}")
+    if not generator.vision or not max_images:
+        query, max_images = replace(query, image=None), 0
+    bare = prompt = _compose(query, [])
+    if not generator.fits(bare.text, len(bare.images)):
+        raise InputError(f"the question ({len(query.text):,} characters) is too long for the answer model")
+
+    def extended(hit: Hit, length: int) -> Prompt | None:
+        longer = _compose(query, [*prompt.passages, _excerpt(hit, length)])
+        fits = len(longer.text) - len(bare.text) <= budget and generator.fits(longer.text, len(longer.images))
+        return longer if fits else None
+
+    for hit in results:
+        unseen = tuple(image for image in hit.images if image.path not in prompt.images)
+        room = len(prompt.images) < max_images
+        hit = replace(hit, images=unseen[:1] if room else (), chain=tuple(hit.chain) if chains else ())
+        if whole := extended(hit, len(hit.text)):
+            prompt = whole
+            continue
+        lengths = range(_SHORTEST_EXCERPT, min(len(hit.text), budget))
+        fitting = bisect_left(lengths, True, key=lambda length: extended(hit, length) is None)  # noqa: B023
+        return (fitting and extended(hit, lengths[fitting - 1])) or prompt
+    return prompt
+
+
+def _compose(query: Query, passages: Sequence[Hit]) -> Prompt:
+    images = [] if query.image is None else [query.image]
+    question = query.text
+    blocks = []
+    for hit in passages:
+        lines = [f"{hit.title}: {hit.text}" if hit.title else hit.text]
+        for image in hit.images:
+            images.append(image.path)
+            lines.append(f"(Image {len(images)} belongs to this passage.)")
+        # A sentence on the chain is part of a passage; its other steps say how the passages connect.
+        steps = list(dict.fromkeys(step.label for step in hit.chain if step.kind != "sentence"))
+        if len(steps) > 1:
+            lines.append(f"(Found via: {' -> '.join(steps)})")
+        blocks.append("\n".join(lines))
+    if query.image is not None and len(images) > 1:
+        blocks.append("The question is about image 1.")
+    return Prompt(prompt_text(question, blocks), tuple(passages), tuple(images))
+
+
+def _excerpt(hit: Hit, length: int) -> Hit:
+    """`hit` with `length` characters of its text: the first, or as few later as keep its matching sentence."""
+    if length >= len(hit.text):
+        return hit
+    first, last = hit.sentence
+    start = min(first, max(0, last - length))
+    offset = hit.position.start + start
+    return replace(
+        hit,
+        text=hit.text[start : start + length],
+        sentence=(first - start, min(last - start, length)),
+        position=replace(hit.position, start=offset, end=offset + length),
+    )
