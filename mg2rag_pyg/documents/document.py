@@ -1,14 +1,22 @@
-"""What goes in: documents to index and queries to search with."""
+"""What goes in: documents to index and queries to search with. Both are checked and cleaned when made."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from numbers import Integral
 from typing import Any, TypeAlias
 
 from PIL import Image
 
+from ..errors import InputError
+from . import limits
+from .values import clean_id, clean_json, clean_text, wrong_type
+
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image
 """A file's path, an encoded image, or a Pillow image."""
+
+_IMAGE_TYPES = (str, os.PathLike, bytes, Image.Image)
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,12 @@ class Section:
     heading: str = ""
     page: int | None = None
 
+    def __post_init__(self) -> None:
+        page = None if self.page is None else _integer(self.page, "page")
+        _set(
+            self, start=_integer(self.start, "start"), heading=clean_text(self.heading, "heading"), page=page
+        )
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -28,10 +42,18 @@ class Figure:
     offset: int | None = None
     name: str = ""
 
+    def __post_init__(self) -> None:
+        _check_image(self.image)
+        offset = None if self.offset is None else _integer(self.offset, "offset")
+        _set(self, offset=offset, name=clean_text(self.name, "name"))
+
 
 @dataclass(frozen=True)
 class Document:
-    """A text and its images. `id` is global to an index; `source` names the file that it came from."""
+    """A text and its images. `id` is global to an index; `source` names the file that it came from.
+
+    Text is kept in NFC with Unix line ends; the offsets of sections and figures move with it.
+    """
 
     id: str
     text: str = ""
@@ -40,6 +62,41 @@ class Document:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     sections: Sequence[Section] = ()
     source: str = ""
+
+    def __post_init__(self) -> None:
+        _set(self, id=clean_id(self.id))
+        if not self.id.strip():
+            raise InputError("a document's id is empty")
+        try:
+            self._clean()
+        except InputError as error:
+            raise InputError(f"document {self.id!r}: {error}") from None
+
+    def _clean(self) -> None:
+        text, raw = clean_text(self.text), self.text or ""
+        if not isinstance(self.metadata, Mapping | None):
+            raise wrong_type("metadata", "a mapping", self.metadata)
+        images = _items(self.images, (*_IMAGE_TYPES, Figure), "images", "paths, bytes or Pillow images")
+        sections = sorted(_items(self.sections, (Section,), "sections", "Sections"), key=lambda s: s.start)
+        offsets = {i.offset for i in images if isinstance(i, Figure) and i.offset is not None}
+        cuts = sorted({0, len(raw), *offsets, *(section.start for section in sections)})
+        if cuts[0] < 0 or cuts[-1] > len(raw):
+            offset = min(cuts[0], 0) or cuts[-1]
+            raise InputError(f"offset {offset} is outside the text, which has {len(raw)} characters")
+        if text != raw:
+            ends = accumulate((len(clean_text(raw[a:b])) for a, b in pairwise(cuts)), initial=0)
+            moved: dict[Any, int] = {cut: min(end, len(text)) for cut, end in zip(cuts, ends, strict=True)}
+            sections = [replace(section, start=moved[section.start]) for section in sections]
+            images = [replace(i, offset=moved.get(i.offset)) if isinstance(i, Figure) else i for i in images]
+        _set(
+            self,
+            text=text,
+            title=clean_text(self.title, "title"),
+            images=tuple(images),
+            metadata=clean_json(self.metadata or {}, "metadata"),
+            sections=tuple(sections),
+            source=clean_text(self.source, "source"),
+        )
 
     @property
     def figures(self) -> list[Figure]:
@@ -54,3 +111,40 @@ class Query:
     text: str = ""
     image: ImageSource | None = None
     id: str = ""
+
+    def __post_init__(self) -> None:
+        _set(self, id=clean_id(self.id), text=clean_text(self.text, "a query's text").strip())
+        limits.check(len(self.text), limits.MAX_QUERY_CHARS, "characters in a query")
+        if self.image is not None:
+            _check_image(self.image)
+        elif not self.text:
+            raise InputError("the query is empty: give a text, an image or both")
+
+
+def _set(frozen: object, **values: object) -> None:
+    for name, value in values.items():
+        object.__setattr__(frozen, name, value)
+
+
+def _integer(value: object, name: str) -> int:
+    if not isinstance(value, Integral):
+        raise wrong_type(name, "an integer", value)
+    return int(value)
+
+
+def _check_image(image: object) -> None:
+    if not isinstance(image, _IMAGE_TYPES):
+        raise wrong_type("an image", "a path, bytes or a Pillow image", image)
+
+
+def _items(value: object, types: tuple[type, ...], name: str, expected: str) -> list[Any]:
+    """None, one item or several, as a list."""
+    if value is None:
+        return []
+    items = (
+        list(value) if isinstance(value, Iterable) and not isinstance(value, (*types, Mapping)) else [value]
+    )
+    for item in items:
+        if not isinstance(item, types):
+            raise wrong_type(name, expected, item)
+    return items

@@ -1,0 +1,85 @@
+"""CSV and TSV as spreadsheets and scripts save them."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from . import limits
+from .opening import read_lines, suffix
+
+_SAMPLE_LINES = 200
+
+
+def read_delimited(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """(line, row) for each row that is not empty. Keys are the headers in lower case; cells are stripped."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_TEXT_BYTES))
+    sample = list(islice(read_lines(path), _SAMPLE_LINES))
+    separators = "\t,;|" if suffix(path) == ".tsv" else ",;\t|"
+    separator = max(separators, key=lambda separator: _layout(sample, separator)[0])
+    quoting = _quoting(path, separator)
+    header_line = _layout(sample, separator)[1]
+    header: list[str] = []
+    for line, row in _rows(path, read_lines(path), separator, quoting):
+        if line == header_line:
+            header = [cell.lower() for cell in row]
+            if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+                raise InputError(f"{path}, line {line}: two columns are named {repeated[0]!r}")
+        elif line > header_line and [cell.lower() for cell in row] != header:
+            if any(row[len(header) :]):
+                raise InputError(
+                    f"{path}, line {line}: {len(row)} cells under {len(header)} headers; "
+                    f"put quotes around a cell that holds {separator!r}"
+                )
+            row += [""] * (len(header) - len(row))
+            yield line, {name: cell for name, cell in zip(header, row, strict=False) if name}
+
+
+def _rows(
+    path: Path | None, lines: Iterable[str], separator: str, quoting: Any = csv.QUOTE_MINIMAL
+) -> Iterator[tuple[int, list[str]]]:
+    """(first line, cells) of each row that is not empty. Without a `path`, bad quoting is let through."""
+    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=bool(path))
+    line = 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: a quote is not closed or not doubled ({error})") from None
+
+
+def _layout(sample: list[str], separator: str) -> tuple[int, int]:
+    """How many rows are as wide as the header, and its line. A title or a `sep=` line may come above it."""
+    rows = [
+        (line, row)
+        for line, row in _rows(None, sample, separator)
+        if not re.fullmatch("sep=.?", "".join(row))
+    ]
+    for number, (line, row) in enumerate(rows[:10]):
+        fitting = sum(len(other) == len(row) for _, other in rows[number:])
+        names = all(re.search(r"\w", cell) and len(cell) <= 100 for cell in row if cell)
+        above_wider = any(sum(map(bool, other)) > 1 for _, other in rows[:number])
+        if sum(map(bool, row)) > 1 and names and not above_wider and not _is_one_column(rows[:number]):
+            return fitting, line
+    return 0, rows[0][0] if rows else 0
+
+
+def _is_one_column(rows: list[tuple[int, list[str]]]) -> bool:
+    return bool(rows) and rows[0][1][0].lower() == "text"
+
+
+def _quoting(path: Path, separator: str) -> int:
+    """Spreadsheets quote TSV cells as in CSV. Scripts do not, and there a quote is an ordinary character."""
+    if separator == "\t":
+        try:
+            deque(_rows(path, read_lines(path), separator), maxlen=0)
+        except InputError:
+            return csv.QUOTE_NONE
+    return csv.QUOTE_MINIMAL

@@ -1,0 +1,131 @@
+"""Files and folders as documents."""
+
+import hashlib
+import json
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
+from pathlib import Path
+
+from ..errors import InputError
+from . import images, limits, records
+from .document import Document, Figure
+from .draft import MIN_FIGURE_SIDE, Draft
+from .folder import Folder
+from .opening import located, read_bytes, suffix
+
+# Extension -> the module whose `read(bytes)` gives a Draft, and the largest file that it is given.
+_FORMATS = {
+    **dict.fromkeys((".txt", ".text", ".rst"), ("plain", "MAX_TEXT_BYTES")),
+    **dict.fromkeys((".md", ".markdown"), ("markdown", "MAX_TEXT_BYTES")),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), ("html", "MAX_TEXT_BYTES")),
+    ".docx": ("docx", "MAX_FILE_BYTES"),
+    ".pdf": ("pdf", "MAX_FILE_BYTES"),
+}
+
+Source = str | os.PathLike[str]
+Placed = tuple[str, Document]  # a document and, for messages, where it is
+
+
+def read_documents(
+    sources: Source | Iterable[Source],
+    *,
+    strict: bool = False,
+    on_skip: Callable[[str, str], object] | None = None,
+) -> Iterator[Document]:
+    """Lazily read files and folders, in the order given and by name within a folder, loose images last.
+
+    A file's `source`, and its id unless it holds records, is `<folder name>/<path in the folder>`. For a
+    file that is named directly, the folder is the one that holds it.
+
+    Args:
+        strict: Raise `InputError` in place of skipping.
+        on_skip: Called with (source, reason) for each file of a folder, and each figure, that is left out.
+            `source` is what `Document.source` would have been; for a subfolder it ends in `/`. Default: warn.
+    """
+    paths = [Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+
+    def skip(source: str, reason: str) -> None:
+        if strict:
+            raise InputError(reason)
+        if on_skip:
+            on_skip(source, reason)
+        else:
+            warnings.warn(f"skipped {source}: {reason}", stacklevel=2)
+
+    return _distinct(placed for path in paths for placed in _read_source(path, skip))
+
+
+def _distinct(documents: Iterable[Placed]) -> Iterator[Document]:
+    """Drop exact repeats, and refuse an id that names two different documents."""
+    seen: dict[str, tuple[str, bytes]] = {}
+    for place, document in documents:
+        figures = [images.image_digest(figure.image) for figure in document.figures]
+        content = json.dumps([document.title, document.text, document.metadata, figures], sort_keys=True)
+        digest = hashlib.sha256(content.encode()).digest()
+        if document.id not in seen:
+            seen[document.id] = place, digest
+            yield document
+        elif seen[document.id][1] != digest:
+            hint = "; rename one folder, or index their parent" if document.id == document.source else ""
+            first = seen[document.id][0]
+            raise InputError(f"id {document.id!r} names different documents: {first} and {place}{hint}")
+
+
+def _read_source(path: Path, skip: Callable[[str, str], None]) -> Iterator[Placed]:
+    if not path.is_dir():
+        yield from _read_file(path, Folder(path.parent, skip), named=True)
+        return
+    folder = Folder(path, skip)
+    for file in sorted(folder.files(), key=lambda file: suffix(file) in images.SUFFIXES):
+        if file.resolve() in folder.linked and suffix(file) not in {*_FORMATS, *records.READERS}:
+            continue
+        try:
+            documents: Iterable[Placed] = _read_file(file, folder)
+            if suffix(file) in records.READERS:  # all or nothing, without holding them all
+                for _ in records.record_documents(file, folder.name(file), lambda link: None):
+                    pass
+            else:
+                documents = list(documents)
+        except InputError as error:
+            skip(folder.name(file), str(error))
+        else:
+            yield from documents
+
+
+def _read_file(path: Path, folder: Folder, *, named: bool = False) -> Iterator[Placed]:
+    source, kind = folder.name(path), suffix(path) or ".txt" * path.name.upper().startswith("README")
+    name = re.sub(r"[_\s]+", " ", Path(source.removesuffix(".gz")).stem).strip()
+    with located(path):
+        if kind in records.READERS:
+            yield from records.record_documents(path, source, lambda link: folder.image(link, path, named))
+        elif kind in images.SUFFIXES:
+            images.load_image(path, MIN_FIGURE_SIDE)
+            figure = Figure(path.absolute(), name=source)
+            yield str(path), Document(source, title=name.replace("-", " "), images=[figure], source=source)
+        elif kind in _FORMATS:
+            module, limit = _FORMATS[kind]
+            draft = import_module(f".{module}", __package__).read(read_bytes(path, getattr(limits, limit)))
+            yield str(path), _finish(draft, path, folder, name)
+        else:
+            raise InputError(f"unsupported file type {kind or '(no extension)'}")
+
+
+def _finish(draft: Draft, path: Path, folder: Folder, name: str) -> Document:
+    source, text = folder.name(path), draft.text
+    for problem in draft.problems:
+        folder.skip(f"{source}#figure", f"{path}: {problem}")
+    figures = [
+        Figure(image, min(offset, max(len(text) - 1, 0)), label)
+        for link, offset, label in dict.fromkeys(draft.figures)
+        if (image := folder.image(link, path, min_side=MIN_FIGURE_SIDE))
+    ]
+    if not (text or figures or draft.title):
+        raise InputError("holds no text and no image")
+    sections = [section for section in draft.sections if section.start < len(text) or not section.start]
+    return Document(source, text, draft.title or name, figures, draft.metadata, sections, source)

@@ -1,0 +1,97 @@
+"""The one image loader: whatever a camera or editor saved, as upright 8-bit RGB."""
+
+import hashlib
+import io
+import os
+import warnings
+from pathlib import Path
+
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from ..errors import InputError
+from . import limits
+from .document import ImageSource
+from .opening import located
+
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"})
+
+
+def load_image(source: ImageSource, max_side: int | None = None) -> Image.Image:
+    """Decode an image, shrunk to fit `max_side` if given. Transparency is laid on white."""
+    with located(_name(source)), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")  # odd EXIF, and a pixel limit lower than ours
+        try:
+            if isinstance(source, Image.Image):
+                return _decode(source, max_side)
+            file = io.BytesIO(source) if isinstance(source, bytes) else _checked(source)
+            with Image.open(file, formats=FORMATS) as image:
+                limits.check(image.width * image.height, limits.MAX_PIXELS, "pixels")
+                if max_side:  # a JPEG decodes at 1/2, 1/4 or 1/8 scale; twice the size leaves room to filter
+                    scale = 2 * max_side / max(image.size)
+                    image.draft(None, (int(image.width * scale) + 1, int(image.height * scale) + 1))
+                return _decode(image, max_side)
+        except UnidentifiedImageError:
+            raise InputError(f"not an image in one of the formats {', '.join(FORMATS)}") from None
+        except Image.DecompressionBombError:
+            raise InputError(f"over the limit of {limits.MAX_PIXELS:,} pixels") from None
+        except (InputError, OSError):
+            raise
+        except (SyntaxError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"damaged image ({error})") from None
+
+
+def image_digest(source: ImageSource) -> str:
+    """SHA-256 of the encoded bytes, or of a Pillow image's pixels."""
+    if isinstance(source, Image.Image):
+        image = load_image(source)
+        source = repr(image.size).encode() + image.tobytes()
+    if isinstance(source, bytes):
+        return hashlib.sha256(source).hexdigest()
+    with located(_name(source)), _checked(source).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _name(source: ImageSource) -> str:
+    return "image in memory" if isinstance(source, bytes | Image.Image) else os.fspath(source)
+
+
+def _checked(source: str | os.PathLike[str]) -> Path:
+    path = Path(source)
+    if not path.is_file():
+        raise InputError("URLs are not fetched" if "://" in str(source) else "no such image file")
+    limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
+    return path
+
+
+def _decode(image: Image.Image, max_side: int | None) -> Image.Image:
+    limits.check(image.width * image.height, limits.MAX_PIXELS, "pixels")
+    if 0 in image.size:
+        raise InputError("the image has no pixels")
+    image = _to_rgb(ImageOps.exif_transpose(image))
+    if max_side:
+        image.thumbnail((max_side, max_side), Image.Resampling.BICUBIC, reducing_gap=None)
+    image.info = {}
+    return image
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # 16-bit or float grey, which `convert` would clip to white
+        import numpy as np
+
+        pixels = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        white = 65535 if ";16" in image.mode else next((w for w in (1, 255) if pixels.max() <= w), 65535)
+        image = Image.fromarray((pixels * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.mode == "CMYK" and image.info.get("icc_profile"):
+        from PIL import ImageCms
+
+        inks, screen = io.BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB")
+        try:
+            image = ImageCms.profileToProfile(image, inks, screen, outputMode="RGB") or image
+        except ImageCms.PyCMSError:  # editors leave an RGB profile behind when they convert
+            image = image.convert("RGB")
+    if image.has_transparency_data:
+        layer = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == "RGB" else image.convert("RGB")

@@ -1,0 +1,18 @@
+"""The stated limits on input. Each is checked before the work that it bounds."""
+
+from ..errors import InputError
+
+MAX_FILE_BYTES = 256 * 2**20  # of a PDF, DOCX, image or JSON file; tables and JSONL are streamed
+MAX_TEXT_BYTES = 32 * 2**20  # of a text, Markdown or HTML file, a record, or the XML in a DOCX
+MAX_UNZIPPED_BYTES = 512 * 2**20  # of a DOCX, a Parquet row group, or the images in one document
+MAX_EXPANSION = 200  # bytes out per byte in, for a gzip file past MAX_TEXT_BYTES
+MAX_PIXELS = 120_000_000
+MAX_PAGES = 5_000
+MAX_NESTING = 64  # of folders, JSON values and metadata
+MAX_QUERY_CHARS = 10_000
+
+
+def check(amount: int, limit: int, unit: str) -> None:
+    """Refuse an `amount` past its `limit`."""
+    if amount > limit:
+        raise InputError(f"{amount:,} {unit} is over the limit of {limit:,}")

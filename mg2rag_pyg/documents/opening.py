@@ -1,0 +1,61 @@
+"""Opening a user's file, and saying where it went wrong."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import InputError
+from . import limits
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Turn a failure to read into an `InputError` that starts with `place`."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(str(place)):
+            raise
+        raise InputError(f"{place}: {error}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{place}: not {error.encoding.upper()} text; save the file as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{place}: nested over the limit of {limits.MAX_NESTING} levels") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{place}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def suffix(path: Path) -> str:
+    """The extension that names the format: `.jsonl` for `corpus.JSONL.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a file, gzipped or not, of at most `limit` bytes."""
+    limits.check(path.stat().st_size, limit, "bytes")
+    data = io.BytesIO()
+    with _open(path) as file:
+        while block := file.read(2**20):
+            data.write(block)
+            limits.check(data.tell(), limit, "unzipped bytes")
+    return data.getvalue()
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Stream the lines of a UTF-8 file, gzipped or not, each with a Unix line end."""
+    room = max(limits.MAX_TEXT_BYTES, limits.MAX_EXPANSION * path.stat().st_size)
+    total = 0
+    with io.TextIOWrapper(_open(path), "utf-8-sig") as file:
+        for number, line in enumerate(iter(lambda: file.readline(limits.MAX_TEXT_BYTES + 1), ""), 1):
+            total += len(line)
+            if len(line) > limits.MAX_TEXT_BYTES:
+                raise InputError(f"{path}, line {number}: longer than the limit of {limits.MAX_TEXT_BYTES:,}")
+            limits.check(total, room, "unzipped bytes")
+            yield line

@@ -1,0 +1,163 @@
+"""Files of records (JSONL, JSON, CSV, TSV, Parquet), and records as documents and queries."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from . import limits
+from .delimited import read_delimited
+from .document import Document, ImageSource, Query
+from .json_files import read_json, read_jsonl
+from .opening import located, suffix
+from .parquet import read_parquet
+from .values import clean_id, clean_json, wrong_type
+
+Record = dict[str, Any]
+
+READERS: dict[str, Callable[[Path], Iterator[tuple[int, Record]]]] = {
+    ".jsonl": read_jsonl,
+    ".ndjson": read_jsonl,
+    ".json": read_json,
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".parquet": read_parquet,
+}
+
+# The names that a field goes by, in order of preference.
+_DOCUMENT = {
+    "id": ("_id", "id"),
+    "title": ("title",),
+    "text": ("text", "contents", "content", "body"),
+    "images": ("images", "image"),
+    "metadata": ("metadata",),
+}
+_QUERY = {
+    "id": ("_id", "id", "query-id", "query_id", "qid"),
+    "text": ("text", "query", "question"),
+    "image": ("image",),
+}
+
+
+def read_records(path: str | os.PathLike[str]) -> Iterator[tuple[int, Record]]:
+    """Stream (line, record). In JSON and Parquet, which have no lines, records are counted from 1."""
+    path = Path(path)
+    with located(path):
+        if suffix(path) not in READERS:
+            raise InputError(f"expected a file of records ({', '.join(READERS)})")
+        yield from READERS[suffix(path)](path)
+
+
+def place(path: Path, number: int) -> str:
+    """Where record `number` of `read_records(path)` is, for a message."""
+    return f"{path}, {'record' if suffix(path) in ('.json', '.parquet') else 'line'} {number}"
+
+
+def read_queries(path: str | os.PathLike[str]) -> list[Query]:
+    """The queries in a file of records. If the file has no ids, they are numbered from 1."""
+    path = Path(path)
+    queries: dict[str, tuple[int, Query]] = {}
+    for number, fields, _ in _split(path, _QUERY, ""):
+        with located(place(path, number)):
+            images = [path.parent / i if isinstance(i, str) else i for i in _images(fields.get("image"))]
+            if len(images) > 1:
+                raise InputError(f"a query has one image, not {len(images)}")
+            if images and isinstance(images[0], Path) and not images[0].is_file():
+                raise InputError(f"no such image file: {images[0]}")
+            query = Query(_text(fields.get("text")), images[0] if images else None, fields["id"])
+            first, same = queries.setdefault(query.id, (number, query))
+            if same != query:
+                raise InputError(f"id {query.id!r} is also that of a different query at {place(path, first)}")
+    if not queries:
+        raise InputError(f"{path}: holds no queries")
+    return [query for _, query in queries.values()]
+
+
+def record_documents(
+    path: Path, source: str, find_image: Callable[[str | bytes], ImageSource | None]
+) -> Iterator[tuple[str, Document]]:
+    """(place, document) for each record. One with no text field is spelled out as `column: value` lines."""
+    for number, fields, others in _split(path, _DOCUMENT, f"{source}#"):
+        with located(place(path, number)):
+            others = clean_json({k: v for k, v in others.items() if v is not None and v != ""}, "the record")
+            metadata = _parsed(fields.get("metadata"), "{") or {}
+            if not isinstance(metadata, Mapping):
+                raise wrong_type("metadata", "an object", metadata)
+            document = Document(
+                id=fields["id"],
+                text=_text(fields["text"]) if "text" in fields else _spelled_out(others),
+                title=_text(fields.get("title")),
+                images=[image for link in _images(fields.get("images")) if (image := find_image(link))],
+                metadata={**others, **metadata},
+                source=source,
+            )
+        yield place(path, number), document
+
+
+def _split(
+    path: Path, names: dict[str, tuple[str, ...]], prefix: str
+) -> Iterator[tuple[int, Record, Record]]:
+    """(line, known fields, other fields). Either every record has an id or none does."""
+    first: tuple[int, bool] | None = None
+    for count, (number, record) in enumerate(read_records(path), 1):
+        others, keys = dict(record), {key.strip().lower(): key for key in record}
+        fields = {}
+        for field, aliases in names.items():
+            if key := next((keys[alias] for alias in aliases if alias in keys), None):
+                fields[field] = others.pop(key)
+        first = first or (number, "id" in fields)
+        with located(place(path, number if first[1] or "id" not in fields else first[0])):
+            given = clean_id(fields.get("id")).strip()
+            if first[1] != ("id" in fields) or (first[1] and not given):
+                raise InputError("the record has no id (`_id` or `id`)")
+        yield number, {**fields, "id": given or f"{prefix}{count}"}, others
+
+
+def _text(value: Any) -> Any:
+    """A title such as 1984 is text. So is pandas' NaN for an empty cell, and a list of paragraphs."""
+    if type(value) in (int, float):
+        return str(value).removesuffix(".0") if value == value else ""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n\n".join(item.strip() for item in value)
+    return value
+
+
+def _spelled_out(record: Record) -> str:
+    def spell(value: Any) -> str:
+        if isinstance(value, dict):
+            return "; ".join(f"{key}: {spell(item)}" for key, item in value.items())
+        return ", ".join(map(spell, value)) if isinstance(value, list) else str(value)
+
+    text = "\n\n".join(f"{key}: {spell(value)}" for key, value in record.items())
+    limits.check(len(text), limits.MAX_TEXT_BYTES, "characters")
+    return text
+
+
+def _parsed(value: Any, opening: str) -> Any:
+    """A table's cell may hold a list or an object as JSON."""
+    if not (isinstance(value, str) and value.startswith(opening)):
+        return value
+    try:
+        return json.loads(value)
+    except ValueError:
+        raise InputError(f"{value[:80]!r} is not valid JSON") from None
+
+
+def _images(value: Any) -> list[str | bytes]:
+    """A path, paths separated by `|`, a list, or the {bytes, path} of Hugging Face datasets."""
+    if isinstance(value, str) and re.fullmatch(r"\['.*'\]|\[\]", value):  # a list as pandas writes it
+        value = re.findall(r"'(.*?)'", value)
+    value = _parsed(value, '["')
+    items = value.split("|") if isinstance(value, str) else value if isinstance(value, list) else [value]
+    links: list[str | bytes] = []
+    for item in items:
+        if isinstance(item, dict) and item.keys() & {"bytes", "path"}:
+            item = item.get("bytes") or item.get("path")
+        if isinstance(item, str | bytes):
+            links.append(item.strip().replace("\\", "/") if isinstance(item, str) else item)
+        elif item is not None and item == item:
+            raise wrong_type("an image", "a path", item)
+    return [link for link in links if link]
