@@ -7,6 +7,7 @@ from . import limits
 from .document import Section
 
 MIN_FIGURE_SIDE = 48  # pixels; anything smaller is an icon, a bullet or a rule
+_MAX_HEADING = 200  # characters
 
 
 @dataclass
@@ -21,6 +22,9 @@ class Draft:
     _paragraphs: list[str] = field(default_factory=list)
     _next: int = 0  # the offset of the next paragraph
     _image_bytes: int = 0
+    _trail: list[tuple[int, str]] = field(default_factory=list)  # the open headings, with their levels
+    _bare: bool = False  # the last heading has no text yet
+    _page: int | None = None
 
     @property
     def text(self) -> str:
@@ -29,14 +33,35 @@ class Draft:
     def paragraph(self, text: str) -> None:
         if text := text.strip():
             self._paragraphs.append(text)
+            self._bare = False
             self._next += len(text) + 2
             limits.check(self._next - 2, limits.MAX_TEXT_BYTES, "characters")
 
-    def section(self, heading: str, page: int | None = None) -> None:
-        """Start a section at the next paragraph. It replaces one that is still empty."""
+    def heading(self, text: str, level: int) -> None:
+        """Start a section named by its open headings: `Chapter > Part`. The title is not repeated."""
+        if not (text := " ".join(text.split())):
+            return
+        if len(text) > _MAX_HEADING:  # a paragraph in a heading's style
+            return self.paragraph(text)
+        self.close(level)
+        self._trail = [*(above for above in self._trail if above[0] < level), (level, text)]
+        self._bare = True
+        self._section()
+
+    def close(self, level: int = 0) -> None:
+        """End the sections of `level` and below. A heading with nothing under it becomes its own text."""
+        if self._bare and self._trail[-1][0] >= level and self._trail[-1][1] != self.title:
+            self.paragraph(self._trail[-1][1])
+
+    def page(self, number: int) -> None:
+        self._page = number
+        self._section()
+
+    def _section(self) -> None:
         if self.sections and self.sections[-1].start == self._next:
             self.sections.pop()
-        self.sections.append(Section(self._next, heading, page))
+        trail = [text for _, text in self._trail if text != self.title]
+        self.sections.append(Section(self._next, " > ".join(trail[-3:]), self._page))
 
     def figure(self, image: str | bytes, name: str = "", *, before: bool = False) -> None:
         """Anchor an image to the end of the last paragraph, or, `before` it, to the start of the next."""

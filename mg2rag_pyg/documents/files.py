@@ -117,6 +117,7 @@ def _read_file(path: Path, folder: Folder, *, named: bool = False) -> Iterator[P
 
 
 def _finish(draft: Draft, path: Path, folder: Folder, name: str) -> Document:
+    draft.close()
     source, text = folder.name(path), draft.text
     for problem in draft.problems:
         folder.skip(f"{source}#figure", f"{path}: {problem}")

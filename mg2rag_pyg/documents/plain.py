@@ -5,6 +5,9 @@ import re
 from ..errors import InputError
 from .draft import Draft
 
+BULLET = r"(?:[-–*•◦▪■▶●‣\uf0b7]|\(?\d{1,2}[.)]|\(?[a-z]\)|\[\d+\])\s"
+_HEADING = re.compile(r"(?:[=*#~-]{3,}\n)?(.*\w.*)\n *([=*#~^-])\2{2,}(?:\n|$)")
+
 
 def decode(data: bytes, encoding: str = "utf-8-sig") -> str:
     """The text of a file, with Unix line ends."""
@@ -15,13 +18,16 @@ def decode(data: bytes, encoding: str = "utf-8-sig") -> str:
 
 
 def read(data: bytes) -> Draft:
-    """Blank lines separate paragraphs. A line of = or - under a line makes it a heading."""
+    """Blank lines separate paragraphs, and a bullet starts one. An underlined line is a heading."""
     draft = Draft()
+    underlines: dict[str, int] = {}
     text = "\n".join(line.rstrip() for line in decode(data).splitlines())
-    for block in re.split(r"\n{2,}", text.strip()):
-        if heading := re.match(r"(?:[=*#~-]{3,}\n)?(.*\w.*)\n[=*#~^-]{3,}(?:\n|$)", block[:300]):
-            draft.title = draft.title or ("" if draft.sections else heading[1].strip())
-            draft.section(heading[1].strip())
+    for number, block in enumerate(re.split(r"\n{2,}", text.strip())):
+        if heading := _HEADING.match(block[:600]):
+            if number == 0:
+                draft.title = " ".join(heading[1].split())
+            draft.heading(heading[1], underlines.setdefault(heading[2], len(underlines) + 1))
             block = block[heading.end() :]
-        draft.paragraph(block)
+        for paragraph in re.split(rf"\n(?= *{BULLET})", block):
+            draft.paragraph(paragraph)
     return draft
