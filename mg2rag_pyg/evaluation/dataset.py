@@ -1,14 +1,21 @@
 """A benchmark: questions with their gold documents and answers, and the corpus that they are asked of."""
 
+import hashlib
+import heapq
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from ..documents import Document, Query
 from ..errors import InputError
 
 Scoring: TypeAlias = Literal["squad", "infoseek", "evqa", "choice"]
+
+
+class NoCorpus(InputError):
+    """A dataset has questions but no documents of its own, so an existing index must supply them."""
 
 
 class Passage(NamedTuple):
@@ -60,6 +67,34 @@ class Dataset:
     documents: Callable[[], Iterator[Document]]
     scoring: Scoring = "squad"
     source: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        seen: dict[str, Question] = {}
+        for question in self.questions:
+            if not question.query.id:
+                raise InputError(f"{self.name}: the question {question.query.text!r} has no id")
+            if seen.setdefault(question.query.id, question) != question:
+                raise InputError(f"{self.name}: two different questions have the id {question.query.id!r}")
+        object.__setattr__(self, "questions", list(seen.values()))  # an exact repeat would count twice
+
+    def cut(self, size: int, seed: int = 0) -> Self:
+        """The same questions over `size` documents: the gold ones, and others drawn at random.
+
+        The draw ranks ids by a seeded hash. So it holds only `size` ids in memory, ignores the order of
+        the file, and a small cut lies inside a larger one.
+        """
+        gold = {id for question in self.questions for id in question.gold}
+        if size < max(len(gold), 1):
+            raise InputError(f"a knowledge base of {size:,} cannot keep the {len(gold):,} gold documents")
+
+        def rank(id: str) -> bytes:
+            return b"" if id in gold else hashlib.sha256(f"{seed}:{id}".encode()).digest()
+
+        @cache
+        def kept() -> set[str]:
+            return set(heapq.nsmallest(size, (document.id for document in self.documents()), key=rank))
+
+        return replace(self, documents=lambda: (d for d in self.documents() if d.id in kept()))
 
     def sample(self, limit: int, seed: int = 0) -> Self:
         """At most `limit` questions, drawn at random and left in order, over the same corpus."""

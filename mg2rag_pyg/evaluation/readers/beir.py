@@ -1,26 +1,85 @@
-"""BEIR's layout: `corpus.jsonl`, `queries.jsonl` and `qrels/SPLIT.tsv`."""
+"""BEIR's layout (Thakur et al. 2021): `corpus.jsonl`, `queries.jsonl` and `qrels/SPLIT.tsv`."""
 
+import csv
+from collections.abc import Iterator
 from pathlib import Path
 
-from ...documents.files import read_documents
-from ...documents.records import read_queries, read_records
-from ..dataset import Dataset, Passage, Question
+from ...documents import Document, Query
+from ...documents.opening import located, read_lines
+from ...documents.records import Record, record_documents
+from ...documents.values import clean_id, clean_text
+from ...errors import InputError
+from ..dataset import Dataset, NoCorpus, Passage, Question
+from .common import find, need, parse, split_file
+
+_COLUMNS = ["query-id", "corpus-id", "score"]
 
 
 def read(folder: Path, split: str) -> Dataset:
-    qrels: dict[str, dict[str, int]] = {}
-    for _, row in read_records(folder / "qrels" / f"{split}.tsv"):
-        qrels.setdefault(row["query-id"], {})[row["corpus-id"]] = int(row["score"])
-    path = folder / "queries.jsonl"
-    questions = [
-        Question(
+    """A query may also have `image`, `answers`, `type` and `passages`: [[document id, start, end], ...]."""
+    judgments = split_file(folder / "qrels", "", split, ".tsv")
+    qrels, queries = read_qrels(judgments), need(folder, "queries.jsonl")
+
+    def question(record: Record) -> Question | None:
+        id = clean_id(record["id"] if "id" in record and "_id" not in record else record["_id"]).strip()
+        if id not in qrels:
+            return None
+        image = folder / record["image"].replace("\\", "/") if record.get("image") else None
+        query = Query(clean_text(record.get("text") if image else record["text"]), image, id)
+        answers = record.get("answers") or record.get("answer") or []
+        return Question(
             query,
-            {id: relevance for id, relevance in qrels[query.id].items() if relevance > 0},
-            tuple(record.get("answers", ())),
-            record.get("type", ""),
-            tuple(Passage(*span) for span in record.get("passages", ())),
+            {document: relevance for document, relevance in qrels[id].items() if relevance > 0},
+            tuple(map(str, answers if isinstance(answers, list) else [answers])),
+            str(record.get("type") or ""),
+            tuple(_passage(*span) for span in record.get("passages") or ()),
         )
-        for query, (_, record) in zip(read_queries(path), read_records(path), strict=True)
-        if query.id in qrels
-    ]
-    return Dataset(folder.name, questions, lambda: read_documents([folder / "corpus.jsonl"], strict=True))
+
+    def documents() -> Iterator[Document]:
+        if (path := find(folder, "corpus.jsonl")) is None:
+            raise NoCorpus(f"{folder} has no corpus.jsonl")
+        source = f"{folder.name}/{path.name}"
+        placed = record_documents(path, source, lambda link: folder / link if isinstance(link, str) else link)
+        return (document for _, document in placed)
+
+    questions = [question for question in parse(queries, question) if question]
+    if absent := sorted(qrels.keys() - {question.query.id for question in questions}):
+        raise InputError(
+            f"{judgments} judges {len(absent)} queries that {queries} lacks, such as {absent[0]!r}"
+        )
+    return Dataset(folder.name, questions, documents)
+
+
+def read_qrels(path: Path) -> dict[str, dict[str, int]]:
+    """Query id -> document id -> relevance, from BEIR's three columns, headed or not, or TREC's four."""
+    qrels: dict[str, dict[str, int]] = {}
+    order = [0, 1, 2]
+    with located(path):
+        for number, line in enumerate(read_lines(path), 1):
+            cells = next(csv.reader([line], delimiter="\t")) if "\t" in line else line.split()
+            cells = [cell.strip() for cell in cells if cell.strip()]
+            names = [cell.lower().replace("_", "-") for cell in cells]
+            if sorted(names) == sorted(_COLUMNS):
+                order = [names.index(name) for name in _COLUMNS]
+            elif cells:
+                with located(f"{path}, line {number}"):
+                    query, document, relevance = _judgment(cells, order)
+                    if qrels.setdefault(query, {}).setdefault(document, relevance) != relevance:
+                        raise InputError(f"{document!r} has two different scores for query {query!r}")
+    return qrels
+
+
+def _judgment(cells: list[str], order: list[int]) -> tuple[str, str, int]:
+    if len(cells) not in (3, 4):
+        raise InputError(f"expected {', '.join(_COLUMNS)}, separated by tabs")
+    query, document, score = (cells[column] for column in (order if len(cells) == 3 else (0, 2, 3)))
+    try:
+        return query, document, int(score.removesuffix(".0"))
+    except ValueError:
+        raise InputError(f"the score must be a whole number, not {score!r}") from None
+
+
+def _passage(document: object, start: int, end: int) -> Passage:
+    if not 0 <= start < end:
+        raise InputError(f"the passage [{start}, {end}) is not a span of text")
+    return Passage(clean_id(document), start, end)
