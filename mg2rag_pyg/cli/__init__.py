@@ -11,7 +11,7 @@ from importlib import import_module
 
 from ..errors import MG2RAGError
 
-COMMANDS = ("index", "search", "remove", "info")
+COMMANDS = ("index", "search", "ask", "remove", "info")
 
 _QUIET = {
     "HF_HUB_VERBOSITY": "error",

@@ -10,7 +10,7 @@ from ..retrieval.hits import Hit, Results
 
 
 def to_json(found: Results | Answer) -> dict[str, Any]:
-    """`{"query", "hits"}` for results; `{"query", "answer", "prompt", "passages", "images"}` for an answer."""
+    """Results give `query` and `hits`; an answer gives `query`, `answer`, `prompt`, `passages`, `images`."""
     query = {"id": found.query.id, "text": found.query.text, "image": _image_name(found.query.image)}
     if not isinstance(found, Answer):
         return {"query": query, "hits": [hit_record(hit) for hit in found]}

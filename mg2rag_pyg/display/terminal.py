@@ -37,16 +37,16 @@ def format_answer(answer: Answer) -> str:
 
 
 def _format_hit(rank: int, hit: Hit) -> str:
-    details = [" · ".join(place(hit)), _shorten(hit.text[slice(*hit.sentence)], 400)]
+    details = [" · ".join(place(hit)), shorten(hit.text[slice(*hit.sentence)], 400)]
     for image in hit.images[:3]:
         regions = ", ".join(dict.fromkeys(region.entity for region in image.regions))
         details.append(f"image: {image.name} ({regions})" if regions else f"image: {image.name}")
     if len(hit.images) > 3:
         details.append(f"and {len(hit.images) - 3} more image(s)")
     if len(hit.chain) > 1:
-        details.append("via: " + " → ".join(f"[{s.kind}] {_shorten(s.label, 48)}" for s in hit.chain))
+        details.append("via: " + " → ".join(f"[{s.kind}] {shorten(s.label, 48)}" for s in hit.chain))
     width = max(40, min(shutil.get_terminal_size().columns, 110))
-    head = f"{rank:>2}. {_shorten(hit.title or hit.document_id, 200)}  ({hit.score:.4g})"
+    head = f"{rank:>2}. {shorten(hit.title or hit.document_id, 200)}  ({hit.score:.4g})"
     wrapper = textwrap.TextWrapper(width, _INDENT, _INDENT, break_long_words=False, break_on_hyphens=False)
     return "\n".join([head, *(line for text in details for line in wrapper.wrap(_line(text)))])
 
@@ -55,6 +55,7 @@ def _line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
-def _shorten(text: str, length: int) -> str:
+def shorten(text: str, length: int) -> str:
+    """One line of at most `length` characters."""
     text = _line(text)
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"

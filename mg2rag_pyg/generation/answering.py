@@ -1,12 +1,13 @@
 """Answer a question from its hits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..documents import ImageSource, Query
-from ..errors import ModelError
+from ..documents.images import load_image
 from ..retrieval.hits import Hit, Results
-from .generator import Generator, GeneratorLike, load_generator
-from .prompt import BUDGET, MAX_IMAGES, Prompt, build_prompt
+from .generator import IMAGE_SIDE, GeneratorLike, load_generator
+from .prompt import BUDGET, MAX_IMAGES, build_prompt
 
 
 @dataclass(frozen=True)
@@ -40,19 +41,13 @@ def answer(
     budget: int = BUDGET,
     max_images: int = MAX_IMAGES,
     chains: bool = True,
+    choices: Sequence[str] = (),
 ) -> Answer:
-    """Answer `results.query` from at most `budget` characters of passages and `max_images` images."""
+    """Answer `results.query` from at most `budget` characters of passages and `max_images` images.
+
+    With `choices`, the model is asked for the letter of one of them.
+    """
     generator = load_generator(generator)
-    prompt = build_prompt(results, generator, budget=budget, max_images=max_images, chains=chains)
-    text = complete(prompt, generator)
+    prompt = build_prompt(results, generator, budget, max_images, chains, choices)
+    text = generator(prompt.text, [load_image(image, IMAGE_SIDE) for image in prompt.images])
     return Answer(text, results.query, prompt.text, prompt.passages, prompt.images, results)
-
-
-def complete(prompt: Prompt, generator: Generator) -> str:
-    """The model's reply. An empty one is a failure, not an answer."""
-    from ..documents.images import load_image
-
-    text = generator(prompt.text, [load_image(image) for image in prompt.images])
-    if not isinstance(text, str) or not text.strip():
-        raise ModelError(f"the answer model returned {text!r} instead of an answer")
-    return text.strip()

@@ -1,17 +1,22 @@
 """What an answer model must do, and how to get one."""
 
+import base64
+import io
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from PIL import Image
 
-from ..errors import InputError
+from ..errors import InputError, ModelError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+IMAGE_SIDE = 1024
+"""No image that a model gets is wider or higher than this."""
 
 
 class Generator:
-    """An answer model: `generator(prompt, images) -> text`, raising `ModelError` when it has no answer."""
+    """An answer model. A subclass implements `generate`, and `fits` if its context is limited."""
 
     name = ""
     """The model and every setting that changes its answers. Saved answers are reused under this name."""
@@ -21,11 +26,28 @@ class Generator:
     """How many calls may run at once."""
 
     def __call__(self, prompt: str, images: Sequence[Image.Image]) -> str:
+        """The reply without its reasoning. An empty one is a failure, not an answer."""
+        reply = self.generate(prompt, images)
+        if not isinstance(reply, str):
+            raise ModelError(f"the answer model returned {type(reply).__name__}, not text")
+        text = re.sub(r"(?s)\A\s*<think>.*?(</think>|\Z)", "", reply).strip()
+        if not text:
+            raise ModelError("the answer model's reply is empty; if it reasons first, raise --max-tokens")
+        return text
+
+    def generate(self, prompt: str, images: Sequence[Image.Image]) -> str:
         raise NotImplementedError
 
     def fits(self, prompt: str, num_images: int) -> bool:
         """Whether the model's context holds this input and an answer."""
         return True
+
+
+def data_url(image: Image.Image) -> str:
+    """An RGB image as a JPEG inside a URL."""
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=90)
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 GeneratorLike: TypeAlias = Generator | Callable[[str, Sequence[Image.Image]], str] | str | None
@@ -36,8 +58,11 @@ class _Function(Generator):
         self.function = function
         self.name = getattr(function, "name", "")
 
-    def __call__(self, prompt: str, images: Sequence[Image.Image]) -> str:
-        return self.function(prompt, images)
+    def generate(self, prompt: str, images: Sequence[Image.Image]) -> str:
+        try:
+            return self.function(prompt, images)
+        except Exception as error:
+            raise ModelError(f"the answer model raised {error!r}") from error
 
 
 def load_generator(

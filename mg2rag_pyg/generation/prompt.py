@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from string import ascii_uppercase
 
 from ..documents import ImageSource, Query
 from ..errors import InputError
@@ -14,9 +15,14 @@ MAX_IMAGES = 3
 _SHORTEST_EXCERPT = 80
 
 
-def prompt_text(question: str, passages: Sequence[str] = ()) -> str:
+def prompt_text(question: str, passages: Sequence[str] = (), choices: Sequence[str] = ()) -> str:
     """The text that an answer model reads. Training scores answers under the same words."""
     context = "".join(f"{passage}\n\n" for passage in passages)
+    if choices:
+        options = "".join(
+            f"{letter}. {choice}\n" for letter, choice in zip(ascii_uppercase, choices, strict=False)
+        )
+        return f"{context}Question: {question}\nChoices:\n{options}Answer with the letter."
     return f"{context}Question: {question}\nAnswer with a few words only."
 
 
@@ -32,10 +38,10 @@ class Prompt:
 def build_prompt(
     results: Results,
     generator: Generator,
-    *,
-    budget: int = BUDGET,
-    max_images: int = MAX_IMAGES,
-    chains: bool = True,
+    budget: int,
+    max_images: int,
+    chains: bool,
+    choices: Sequence[str],
 ) -> Prompt:
     """Take hits in rank order while they fit both `budget` characters and the model's context.
 
@@ -49,12 +55,12 @@ def build_prompt(
         raise InputError(f"budget and max_images cannot be negative: got {budget} and {max_images}")
     if not generator.vision or not max_images:
         query, max_images = replace(query, image=None), 0
-    bare = prompt = _compose(query, [])
+    bare = prompt = _compose(query, [], choices)
     if not generator.fits(bare.text, len(bare.images)):
         raise InputError(f"the question ({len(query.text):,} characters) is too long for the answer model")
 
     def extended(hit: Hit, length: int) -> Prompt | None:
-        longer = _compose(query, [*prompt.passages, _excerpt(hit, length)])
+        longer = _compose(query, [*prompt.passages, _excerpt(hit, length)], choices)
         fits = len(longer.text) - len(bare.text) <= budget and generator.fits(longer.text, len(longer.images))
         return longer if fits else None
 
@@ -66,14 +72,13 @@ def build_prompt(
             prompt = whole
             continue
         lengths = range(_SHORTEST_EXCERPT, min(len(hit.text), budget))
-        fitting = bisect_left(lengths, True, key=lambda length: extended(hit, length) is None)  # noqa: B023
+        fitting = bisect_left(lengths, True, key=lambda length: extended(hit, length) is None)
         return (fitting and extended(hit, lengths[fitting - 1])) or prompt
     return prompt
 
 
-def _compose(query: Query, passages: Sequence[Hit]) -> Prompt:
+def _compose(query: Query, passages: Sequence[Hit], choices: Sequence[str]) -> Prompt:
     images = [] if query.image is None else [query.image]
-    question = query.text
     blocks = []
     for hit in passages:
         lines = [f"{hit.title}: {hit.text}" if hit.title else hit.text]
@@ -87,11 +92,11 @@ def _compose(query: Query, passages: Sequence[Hit]) -> Prompt:
         blocks.append("\n".join(lines))
     if query.image is not None and len(images) > 1:
         blocks.append("The question is about image 1.")
-    return Prompt(prompt_text(question, blocks), tuple(passages), tuple(images))
+    return Prompt(prompt_text(query.text, blocks, choices), tuple(passages), tuple(images))
 
 
 def _excerpt(hit: Hit, length: int) -> Hit:
-    """`hit` with `length` characters of its text: the first, or as few later as keep its matching sentence."""
+    """`hit` with the earliest `length` characters of its text that keep its matching sentence."""
     if length >= len(hit.text):
         return hit
     first, last = hit.sentence
