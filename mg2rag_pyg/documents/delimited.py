@@ -21,20 +21,19 @@ def read_delimited(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     sample = list(islice(read_lines(path), _SAMPLE_LINES))
     separators = "\t,;|" if suffix(path) == ".tsv" else ",;\t|"
     separator = max(separators, key=lambda separator: _layout(sample, separator)[0])
-    quoting = _quoting(path, separator)
     header_line = _layout(sample, separator)[1]
     header: list[str] = []
-    for line, row in _rows(path, read_lines(path), separator, quoting):
+    for line, row in _rows(path, read_lines(path), separator, _quoting(path, separator)):
         if line == header_line:
             header = [cell.lower() for cell in row]
+            if row[0].isdecimal() or max(map(len, row)) > 200:
+                raise InputError(f"{path}, line {line}: data, where a row of column names is expected")
             if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
                 raise InputError(f"{path}, line {line}: two columns are named {repeated[0]!r}")
         elif line > header_line and [cell.lower() for cell in row] != header:
-            if any(row[len(header) :]):
-                raise InputError(
-                    f"{path}, line {line}: {len(row)} cells under {len(header)} headers; "
-                    f"put quotes around a cell that holds {separator!r}"
-                )
+            if any(row[len(header) :]) or (len(row) == 1 and any(header[1:])):
+                hint = f"; put quotes around a cell that holds {separator!r}" * (len(row) > 1)
+                raise InputError(f"{path}, line {line}: expected {len(header)} cells, found {len(row)}{hint}")
             row += [""] * (len(header) - len(row))
             yield line, {name: cell for name, cell in zip(header, row, strict=False) if name}
 
@@ -57,22 +56,17 @@ def _rows(
 
 def _layout(sample: list[str], separator: str) -> tuple[int, int]:
     """How many rows are as wide as the header, and its line. A title or a `sep=` line may come above it."""
-    rows = [
-        (line, row)
-        for line, row in _rows(None, sample, separator)
-        if not re.fullmatch("sep=.?", "".join(row))
-    ]
-    for number, (line, row) in enumerate(rows[:10]):
-        fitting = sum(len(other) == len(row) for _, other in rows[number:])
-        names = all(re.search(r"\w", cell) and len(cell) <= 100 for cell in row if cell)
-        above_wider = any(sum(map(bool, other)) > 1 for _, other in rows[:number])
-        if sum(map(bool, row)) > 1 and names and not above_wider and not _is_one_column(rows[:number]):
-            return fitting, line
+    rows = [(n, row) for n, row in _rows(None, sample, separator) if not re.fullmatch("sep=.?", "".join(row))]
+    for above, (line, row) in enumerate(rows[:10]):
+        if sum(map(bool, row)) > 1 or (len(row) == 2 and row[1]):  # pandas leaves its index column unnamed
+            fitting = sum(len(other) == len(row) for _, other in rows[above:])
+            # A single column of sentences also has commas here and there.
+            if not above or (
+                fitting > max(1, 0.7 * (len(rows) - above)) and not re.search("[.?!]$", row[-1])
+            ):
+                return fitting, line
+            break
     return 0, rows[0][0] if rows else 0
-
-
-def _is_one_column(rows: list[tuple[int, list[str]]]) -> bool:
-    return bool(rows) and rows[0][1][0].lower() == "text"
 
 
 def _quoting(path: Path, separator: str) -> int:

@@ -91,7 +91,7 @@ class Document:
         _set(
             self,
             text=text,
-            title=clean_text(self.title, "title"),
+            title=clean_text(self.title, "title").strip(),
             images=tuple(images),
             metadata=clean_json(self.metadata or {}, "metadata"),
             sections=tuple(sections),

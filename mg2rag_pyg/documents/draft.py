@@ -6,8 +6,12 @@ from typing import Any
 from . import limits
 from .document import Section
 
-MIN_FIGURE_SIDE = 48  # pixels; anything smaller is an icon, a bullet or a rule
 _MAX_HEADING = 200  # characters
+
+
+def is_icon(width: int, height: int) -> bool:
+    """Too small to be a figure: an icon, a bullet or a rule."""
+    return max(width, height) <= 48 or min(width, height) < 12
 
 
 @dataclass
@@ -18,7 +22,8 @@ class Draft:
     metadata: dict[str, Any] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)
     figures: list[tuple[str | bytes, int, str]] = field(default_factory=list)  # link or data, offset, name
-    problems: list[str] = field(default_factory=list)  # parts that could not be read
+    icons: bool = False  # whether small images are decoration, as on a web page
+    links: list[str] = field(default_factory=list)  # links to all images, logos and buttons included
     _paragraphs: list[str] = field(default_factory=list)
     _next: int = 0  # the offset of the next paragraph
     _image_bytes: int = 0

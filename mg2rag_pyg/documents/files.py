@@ -6,13 +6,14 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 from ..errors import InputError
 from . import images, limits, records
 from .document import Document, Figure
-from .draft import MIN_FIGURE_SIDE, Draft
+from .draft import Draft
 from .folder import Folder
 from .opening import located, read_bytes, suffix
 
@@ -43,22 +44,19 @@ def read_documents(
     Args:
         strict: Raise `InputError` in place of skipping.
         on_skip: Called with (source, reason) for each file of a folder, and each figure, that is left out.
-            `source` is what `Document.source` would have been; for a subfolder it ends in `/`. Default: warn.
+            `source` is what `Document.source` would have been. For a subfolder it ends in `/`, and for an
+            image of a document that was read, in `#figure`. The default warns.
     """
     paths = [Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
 
-    def skip(source: str, reason: str) -> None:
-        if strict:
-            raise InputError(reason)
-        if on_skip:
-            on_skip(source, reason)
-        else:
-            warnings.warn(f"skipped {source}: {reason}", stacklevel=2)
+    return _distinct(placed for path in paths for placed in _read_source(path, strict, on_skip or _warn))
 
-    return _distinct(placed for path in paths for placed in _read_source(path, skip))
+
+def _warn(source: str, reason: str) -> None:
+    warnings.warn(f"skipped {source}: {reason}", stacklevel=2)
 
 
 def _distinct(documents: Iterable[Placed]) -> Iterator[Document]:
@@ -77,13 +75,13 @@ def _distinct(documents: Iterable[Placed]) -> Iterator[Document]:
             raise InputError(f"id {document.id!r} names different documents: {first} and {place}{hint}")
 
 
-def _read_source(path: Path, skip: Callable[[str, str], None]) -> Iterator[Placed]:
+def _read_source(path: Path, strict: bool, on_skip: Callable[[str, str], object]) -> Iterator[Placed]:
     if not path.is_dir():
-        yield from _read_file(path, Folder(path.parent, skip), named=True)
+        yield from _read_file(path, Folder(path.parent, strict, on_skip), named=True)
         return
-    folder = Folder(path, skip)
+    folder = Folder(path, strict, on_skip)
     for file in sorted(folder.files(), key=lambda file: suffix(file) in images.SUFFIXES):
-        if file.resolve() in folder.linked and suffix(file) not in {*_FORMATS, *records.READERS}:
+        if file.resolve() in folder.linked and suffix(file) not in (*_FORMATS, *records.READERS):
             continue
         try:
             documents: Iterable[Placed] = _read_file(file, folder)
@@ -93,7 +91,7 @@ def _read_source(path: Path, skip: Callable[[str, str], None]) -> Iterator[Place
             else:
                 documents = list(documents)
         except InputError as error:
-            skip(folder.name(file), str(error))
+            folder.skip(file, error)
         else:
             yield from documents
 
@@ -103,9 +101,10 @@ def _read_file(path: Path, folder: Folder, *, named: bool = False) -> Iterator[P
     name = re.sub(r"[_\s]+", " ", Path(source.removesuffix(".gz")).stem).strip()
     with located(path):
         if kind in records.READERS:
-            yield from records.record_documents(path, source, lambda link: folder.image(link, path, named))
+            find = folder.required_image if named else folder.image
+            yield from records.record_documents(path, source, lambda link: find(link, path))
         elif kind in images.SUFFIXES:
-            images.load_image(path, MIN_FIGURE_SIDE)
+            images.load_image(path, 32)
             figure = Figure(path.absolute(), name=source)
             yield str(path), Document(source, title=name.replace("-", " "), images=[figure], source=source)
         elif kind in _FORMATS:
@@ -119,12 +118,13 @@ def _read_file(path: Path, folder: Folder, *, named: bool = False) -> Iterator[P
 def _finish(draft: Draft, path: Path, folder: Folder, name: str) -> Document:
     draft.close()
     source, text = folder.name(path), draft.text
-    for problem in draft.problems:
-        folder.skip(f"{source}#figure", f"{path}: {problem}")
+    for target in draft.links:
+        with suppress(InputError):
+            folder.claim(target, path)
     figures = [
         Figure(image, min(offset, max(len(text) - 1, 0)), label)
         for link, offset, label in dict.fromkeys(draft.figures)
-        if (image := folder.image(link, path, min_side=MIN_FIGURE_SIDE))
+        if (image := folder.image(link, path, draft.icons))
     ]
     if not (text or figures or draft.title):
         raise InputError("holds no text and no image")

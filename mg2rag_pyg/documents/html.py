@@ -12,33 +12,26 @@ from w3lib.encoding import html_body_declared_encoding
 from ..errors import InputError
 from . import limits
 from .draft import Draft
-from .html_tables import ROW, flatten_table, text_of
+from .html_chrome import drop_chrome
+from .html_tables import flatten_table
+from .html_tree import BLOCKS, HEADINGS, ROW, drop, text_of
 from .plain import decode
 
-_HEADINGS = {f"h{level}": level for level in range(1, 7)}
-_BLOCKS = re.compile(
-    "address|article|aside|blockquote|body|caption|center|details|div|d[ldt]|fieldset|figcaption|figure|"
-    f"footer|form|header|hr|legend|li|main|[ou]l|p|pre|section|summary|table|t[rdh]|h[1-6]|{ROW}"
-)
 _UNSEEN = {"head", "title", "script", "style", "template", "svg", "iframe", "select", "rt", "annotation"}
-_ROLES = {"navigation", "banner", "contentinfo", "search", "menu", "menubar", "dialog"}
-_CHROME = re.compile(  # a whole class or id
-    r"(?:(?:site|page|main|top|bottom|doc)[-_]?)?"
-    r"(?:nav(?:bar|box|igation|header|footer|[-_]panel)?|breadcrumbs?|toc|footer|pagination)|"
-    r"sphinxsidebar|headerlink|mw-editsection|skip[-_]link|cookie[-_](?:banner|consent|notice)",
-    re.IGNORECASE,
-)
 
 
 def read(data: bytes) -> Draft:
     """The page is in UTF-8 unless it declares another encoding."""
     declared = None if data.startswith(b"\xef\xbb\xbf") else html_body_declared_encoding(data)
     root = parse(decode(data, declared or "utf-8-sig"))
-    title = root.xpath("string(//title[not(ancestor::svg)])")
-    main = root.xpath("//main | //*[@role='main']")
-    root = main[0] if len(main) == 1 and text_of(main[0]) else root
-    _drop([element for element in root.iterdescendants() if _is_chrome(element)])
-    return convert(root, title)
+    title = " ".join(root.xpath("string(//title[not(ancestor::svg)])").split())
+    heading = text_of(root.find(".//h1")).rstrip("¶# ")
+    if heading and re.match(rf"{re.escape(heading[:200])} [-–—|·] ", title):  # "Page - Site"
+        title = heading
+    links = [link for image in root.iter("img") if isinstance(link := _image(image, {}), str)]
+    draft = convert(drop_chrome(root), title)
+    draft.icons, draft.links = True, links
+    return draft
 
 
 def parse(markup: str) -> Any:
@@ -55,10 +48,10 @@ def parse(markup: str) -> Any:
 
 def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None) -> Draft:
     """Write out a tree. Without a `title`, the first heading is one. `embedded` resolves image links."""
-    _drop([e for e in root.iterdescendants() if e.tag in _UNSEEN or _is_hidden(e)])
+    drop([e for e in root.iterdescendants() if e.tag in _UNSEEN or _is_hidden(e)])
     for element in root.iter("br"):
         element.tail = "\n" + (element.tail or "")
-    first = next(filter(None, map(text_of, root.iter(*_HEADINGS))), "")
+    first = next(filter(None, map(text_of, root.iter(*HEADINGS))), "")
     draft = Draft(title=" ".join(title.split()) or first[:200])
     for table in list(root.iter("table")):
         flatten_table(table)
@@ -69,8 +62,8 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
 
     def flush(tag: str = "") -> None:
         text = "".join(words)
-        if tag in _HEADINGS:
-            draft.heading(text, _HEADINGS[tag])
+        if tag in HEADINGS:
+            draft.heading(text, HEADINGS[tag])
         elif tag == "pre":
             draft.paragraph("\n".join(line.rstrip() for line in text.splitlines()))
         else:
@@ -84,7 +77,7 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
         if element is whole:
             flush(element.tag)
             whole = None
-        elif _BLOCKS.fullmatch(element.tag):
+        elif BLOCKS.fullmatch(element.tag):
             if whole is not None:
                 words.append(" ")
             else:
@@ -103,7 +96,7 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
 
 
 def _is_heading(element: Any) -> bool:
-    return element.tag in _HEADINGS and next(element.iter("p", "div", "table"), None) is None
+    return element.tag in HEADINGS and next(element.iter("p", "div", "table"), None) is None
 
 
 def _caption(image: Any) -> Any:
@@ -115,31 +108,6 @@ def _is_hidden(element: Any) -> bool:
     return element.get("hidden") in ("", "hidden") or bool(
         re.search(r"(?i)display\s*:\s*none", element.get("style", ""))
     )
-
-
-def _is_chrome(element: Any) -> bool:
-    """Navigation, and the banners and footers that every page of a site repeats."""
-    if element.tag in ("nav", "button") or element.get("role") in _ROLES:
-        return not (element.tag == "button" and element.getparent().tag in _HEADINGS)
-    if element.tag in ("header", "footer", "aside") and not element.xpath(
-        "ancestor::article | ancestor::section"
-    ):
-        linked = sum(len(text_of(link)) for link in element.iter("a"))
-        return element.find(".//h1") is None and (
-            element.tag != "aside" or 2 * linked > len(text_of(element))
-        )
-    names = [*element.get("class", "").split(), element.get("id", "")]
-    if not any(map(_CHROME.fullmatch, names)) or element.tag in ("body", "section", *_HEADINGS):
-        return False
-    # A manual may have a section called "navigation". That one is long and is mostly not links.
-    text, linked = text_of(element), sum(len(text_of(link)) for link in element.iter("a"))
-    return 2 * linked > len(text) or (len(text) < 400 and not any(map(_is_heading, element.iter())))
-
-
-def _drop(elements: list[Any]) -> None:
-    for element in elements:
-        element.clear(keep_tail=True)
-        element.tag = "div" if _BLOCKS.fullmatch(element.tag) else "span"
 
 
 def _image(element: Any, embedded: dict[str, bytes]) -> str | bytes | None:

@@ -6,14 +6,9 @@ from typing import Any
 from lxml import etree
 
 from . import limits
+from .html_tree import ROW, text_of
 
-ROW = "flat-row"
 _MAX_COLUMNS = 200
-
-
-def text_of(element: Any) -> str:
-    """The text under an element, on one line."""
-    return "" if element is None else " ".join("".join(element.itertext()).split())
 
 
 def flatten_table(table: Any) -> None:
@@ -65,6 +60,7 @@ def _grid(rows: list[Any]) -> list[list[Any]]:
                 below.update(dict.fromkeys(range(x, x + width), cell))
                 filled += width
             limits.check(filled, limits.MAX_ELEMENTS, "table cells")
+    limits.check(sum(max(row, default=0) for row in grid), limits.MAX_ELEMENTS, "table cells")
     return [[row.get(x) for x in range(max(row, default=-1) + 1)] for row in grid]
 
 

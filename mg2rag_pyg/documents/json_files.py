@@ -19,6 +19,8 @@ def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """(line, object) for each line that is not blank."""
     for number, line in enumerate(read_lines(path), 1):
         with located(f"{path}, line {number}"):
+            if line.lstrip().startswith("["):
+                raise InputError("expected one JSON object a line; name a file that holds an array *.json")
             records = [_object(value) for value in _values(line.rstrip(), "column {0.colno}")]
         yield from ((number, record) for record in records)
 
@@ -39,7 +41,10 @@ def _values(text: str, position: str) -> Iterator[Any]:
         try:
             value, end = _DECODER.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            raise InputError(f"not valid JSON at {position.format(error)} ({error.msg})") from None
+            near = text[max(error.pos - 15, 0) : error.pos + 15]
+            raise InputError(
+                f"not valid JSON at {position.format(error)}, near {near!r}: {error.msg}"
+            ) from None
         except ValueError as error:
             raise InputError(f"not valid JSON ({error})") from None
         yield value

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,9 @@ from pathlib import Path
 
 from ..errors import InputError
 from . import limits
+
+_NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 
 @contextmanager
@@ -21,7 +25,8 @@ def located(place: object) -> Iterator[None]:
             raise
         raise InputError(f"{place}: {error}") from None
     except UnicodeDecodeError as error:
-        raise InputError(f"{place}: not {error.encoding.upper()} text; save the file as UTF-8") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{place}, line {line}: {_NOT_UTF8}") from None
     except RecursionError:
         raise InputError(f"{place}: nested over the limit of {limits.MAX_NESTING} levels") from None
     except (OSError, EOFError, zlib.error) as error:
@@ -52,10 +57,12 @@ def read_lines(path: Path) -> Iterator[str]:
     """Stream the lines of a UTF-8 file, gzipped or not, each with a Unix line end."""
     room = max(limits.MAX_TEXT_BYTES, limits.MAX_EXPANSION * path.stat().st_size)
     total = 0
-    with io.TextIOWrapper(_open(path), "utf-8-sig") as file:
+    with io.TextIOWrapper(_open(path), "utf-8-sig", "surrogateescape") as file:
         for number, line in enumerate(iter(lambda: file.readline(limits.MAX_TEXT_BYTES + 1), ""), 1):
             total += len(line)
             if len(line) > limits.MAX_TEXT_BYTES:
                 raise InputError(f"{path}, line {number}: longer than the limit of {limits.MAX_TEXT_BYTES:,}")
+            if _BAD_BYTE.search(line):
+                raise InputError(f"{path}, line {number}: {_NOT_UTF8}")
             limits.check(total, room, "unzipped bytes")
             yield line

@@ -120,6 +120,8 @@ def _mark_by_outline(pages: list[Page], outline: Outline) -> None:
                 and "".join(keys[start : start + count]) == key
             ]
             start, end = max(found, key=lambda span: page.lines[span[0]].size, default=(position, position))
+            if start > position and re.fullmatch(r"\w+ (?:\d+|[A-Z]|[IVX]+)", page.lines[start - 1].text):
+                start -= start == 1  # "Chapter 2", on a line of its own at the top of the page
             y = page.lines[start].y if start < len(page.lines) else page.top
             page.lines[start:end] = [Line(title, 0, 0, y, 1, level)]
             position = start + 1
@@ -139,8 +141,11 @@ def _drop_contents(pages: list[Page]) -> None:
     headings = {_letters(line.text) for page in pages for line in page.lines if line.level}
     for page in pages:
         entries = {line for line in page.lines if _LEADER.search(line.text) and line.text[-1].isalnum()}
-        if 2 * sum(_letters(_LEADER.split(line.text)[0]) in headings for line in entries) > len(entries):
-            page.lines = [line for line in page.lines if line not in entries]
+        if len(entries) > 2 and 2 * sum(
+            _letters(_LEADER.split(line.text)[0]) in headings for line in entries
+        ) > len(entries):
+            entries |= {line for line in page.lines if _letters(line.text.rstrip("0123456789")) in headings}
+            page.lines = [line for line in page.lines if line.level or line not in entries]
 
 
 def _finish_sentence(before: list[list[Line]], after: list[list[Line]]) -> None:

@@ -96,7 +96,7 @@ def paragraphs(lines: list[Line]) -> Iterator[list[Line]]:
     leading = median(sorted(steps)[: len(steps) // 2 + 1]) if steps else 1.2
     start = 0
     for i, line in enumerate(lines):
-        column = [o for o in lines[max(i - 3, 0) : i + 4] if abs(o.left - line.left) < 4 * line.size]
+        column = [o for o in lines[max(i - 8, 0) : i + 9] if abs(o.left - line.left) < 4 * line.size]
         following = lines[min(i + 1, len(lines) - 1)]
         word = 1 if _UNSPACED.match(following.text) else len(following.text.split()[0])
         room = max(other.right for other in column) - line.right
@@ -142,6 +142,8 @@ class Joiner:
             head, tail = re.search(r"\b(\w+)-$", text), re.match(r"\w+", following)
             if head and tail:
                 parts.append(text if self._is_compound(head[1], tail[0]) else text[:-1])
+            elif re.search(r"://(?:\S*[-_/=])?$", text) and re.match(r"\S*[/=.]\S", following):  # a URL
+                parts.append(text)
             else:
                 parts.append(text if _UNSPACED.match(text[-1]) and _UNSPACED.match(following) else text + " ")
         return "".join(parts).strip()

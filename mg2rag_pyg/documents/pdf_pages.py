@@ -13,7 +13,7 @@ import pypdfium2.raw as raw
 from PIL import Image
 
 from . import limits
-from .draft import MIN_FIGURE_SIDE
+from .draft import is_icon
 from .pdf_layout import Line, Page
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
@@ -88,7 +88,7 @@ def _figure_boxes(page: pdfium.PdfPage, text: pdfium.PdfTextPage) -> list[Box]:
     for part in page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_FORM]):
         if isinstance(part, pdfium.PdfImage):
             limits.check(math.prod(part.get_px_size()), limits.MAX_PIXELS, "pixels in a figure")
-            if min(part.get_px_size()) < MIN_FIGURE_SIDE:
+            if is_icon(*part.get_px_size()):
                 continue
         elif raw.FPDFFormObj_CountObjects(part) < 10:
             continue

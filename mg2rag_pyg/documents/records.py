@@ -60,19 +60,19 @@ def read_queries(path: str | os.PathLike[str]) -> list[Query]:
     """The queries in a file of records. If the file has no ids, they are numbered from 1."""
     path = Path(path)
     queries: dict[str, tuple[int, Query]] = {}
-    for number, fields, _ in _split(path, _QUERY, ""):
+    for number, fields, others in _split(path, _QUERY, ""):
         with located(place(path, number)):
             images = [path.parent / i if isinstance(i, str) else i for i in _images(fields.get("image"))]
             if len(images) > 1:
                 raise InputError(f"a query has one image, not {len(images)}")
             if images and isinstance(images[0], Path) and not images[0].is_file():
                 raise InputError(f"no such image file: {images[0]}")
+            if not fields.keys() & {"text", "image"}:
+                raise InputError(f"a query needs a `text` or an `image` field; found {list(others)}")
             query = Query(_text(fields.get("text")), images[0] if images else None, fields["id"])
             first, same = queries.setdefault(query.id, (number, query))
             if same != query:
                 raise InputError(f"id {query.id!r} is also that of a different query at {place(path, first)}")
-    if not queries:
-        raise InputError(f"{path}: holds no queries")
     return [query for _, query in queries.values()]
 
 
@@ -94,6 +94,7 @@ def record_documents(
                 metadata={**others, **metadata},
                 source=source,
             )
+            limits.check(len(document.text), limits.MAX_TEXT_BYTES, "characters")
         yield place(path, number), document
 
 
@@ -114,6 +115,8 @@ def _split(
             if first[1] != ("id" in fields) or (first[1] and not given):
                 raise InputError("the record has no id (`_id` or `id`)")
         yield number, {**fields, "id": given or f"{prefix}{count}"}, others
+    if first is None:
+        raise InputError(f"{path}: holds no records")
 
 
 def _text(value: Any) -> Any:
@@ -131,9 +134,7 @@ def _spelled_out(record: Record) -> str:
             return "; ".join(f"{key}: {spell(item)}" for key, item in value.items())
         return ", ".join(map(spell, value)) if isinstance(value, list) else str(value)
 
-    text = "\n\n".join(f"{key}: {spell(value)}" for key, value in record.items())
-    limits.check(len(text), limits.MAX_TEXT_BYTES, "characters")
-    return text
+    return "\n\n".join(f"{key}: {spell(value)}" for key, value in record.items())
 
 
 def _parsed(value: Any, opening: str) -> Any:
