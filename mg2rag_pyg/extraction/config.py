@@ -1,0 +1,76 @@
+"""Which models build an index, and how."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+from pydantic import Field, model_validator
+
+from ..settings import Settings, read_settings
+
+
+class RoleConfig(Settings):
+    """`model` is a hub name or a folder. A bare string stands for `{model: string}`."""
+
+    model: str = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"model": value} if isinstance(value, str) else value
+
+
+class ParserConfig(RoleConfig):
+    model: str = "en_core_web_sm"
+    backend: Literal["spacy", "custom"] = "spacy"
+    rules: Literal["extended", "paper"] = "extended"
+
+
+class TextConfig(RoleConfig):
+    model: str = "intfloat/e5-small-v2"
+    backend: Literal["sentence-transformers", "custom"] = "sentence-transformers"
+    query_prefix: str | None = None
+    passage_prefix: str | None = None
+
+
+class JointConfig(RoleConfig):
+    model: str = "google/siglip-base-patch16-224"
+    backend: Literal["transformers", "open_clip", "eva-clip", "custom"] = "transformers"
+    pretrained: str | None = None
+
+
+class GroundingConfig(RoleConfig):
+    model: str = "google/owlvit-base-patch32"
+    backend: Literal["owl", "sam3", "custom"] = "owl"
+    threshold: float | None = Field(None, ge=0, le=1)
+    max_regions: int = Field(3, ge=1)
+
+
+class ModelConfig(Settings):
+    """The models of an index. docs/configuration.md describes each setting."""
+
+    parser: ParserConfig = ParserConfig()
+    text: TextConfig | None = TextConfig()
+    joint: JointConfig | None = JointConfig()
+    grounding: GroundingConfig | None = GroundingConfig()
+    chunk_tokens: int = Field(200, ge=16)
+    photo_search: Literal["auto", "always"] = "auto"
+    precision: Literal["auto", "float32"] = "auto"
+
+    @model_validator(mode="after")
+    def _has_an_encoder(self) -> "ModelConfig":
+        if self.text is None and self.joint is None:
+            raise ValueError("`text` and `joint` cannot both be null")
+        return self
+
+
+ConfigSource: TypeAlias = ModelConfig | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def load_config(source: ConfigSource) -> ModelConfig:
+    """From a preset's name, a YAML file or a mapping."""
+    if isinstance(source, ModelConfig):
+        return source
+    if isinstance(source, Mapping):
+        return ModelConfig.parse(source, "config")
+    return ModelConfig.parse(read_settings(source, "models"), source)

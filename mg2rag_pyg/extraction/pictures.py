@@ -1,0 +1,101 @@
+"""The image side of extraction: copies, embeddings and grounded regions, a few images at a time."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from PIL.Image import Image
+from torch import Tensor
+
+from ..documents import Document, ImageSource
+from ..documents.images import image_digest, load_image
+from .models import Models
+from .regions import Box, choose_prompts, cut_regions
+
+IMAGE_SIDE = 1024
+"""Images are shrunk to this before any model sees them, in documents and in queries."""
+
+
+class _Seen(NamedTuple):
+    jpeg: bytes
+    regions: list[tuple[Box, dict[int, float]]]
+    vectors: Tensor | None
+    """The image's, then its regions'."""
+
+
+def add_image_columns(documents: Sequence[Document], rows: Sequence[dict[str, Any]], models: Models) -> None:
+    """Fill in each row's images, regions and their vectors. An image with the same prompts is seen once."""
+    jobs: dict[tuple[str, tuple[str, ...]], ImageSource] = {}
+    uses = []
+    for document, row in zip(documents, rows, strict=True):
+        row.update(
+            images=[], placements=[], regions=[], groundings=[], jpegs=[], images_joint=[], regions_joint=[]
+        )
+        starts = [start for start, *_ in row["chunks"]]
+        for number, figure in enumerate(document.figures):
+            anchored = figure.offset is not None
+            chunks = (
+                {max(bisect_right(starts, figure.offset or 0) - 1, 0)} if anchored else range(len(starts))
+            )
+            entities = choose_prompts(row, chunks, models.config.parser.rules == "paper")
+            job = image_digest(figure.image), tuple(row["entities"][entity][1] for entity in entities)
+            jobs.setdefault(job, figure.image)
+            uses.append((row, number, entities, job))
+            named = isinstance(figure.image, str | os.PathLike)
+            name = figure.name or (Path(figure.image).name if named else f"image {number + 1}")  # type: ignore[arg-type]
+            row["images"].append((job[0], name.encode(errors="replace").decode()))
+            row["placements"] += [(number, chunk) for chunk in chunks]
+
+    seen = dict(zip(jobs, _see(list(jobs.values()), [prompts for _, prompts in jobs], models), strict=True))
+    for row, number, entities, job in uses:
+        jpeg, regions, vectors = seen[job]
+        row["jpegs"].append(jpeg)
+        for box, confidence in regions:
+            row["groundings"] += [
+                (len(row["regions"]), entities[p], score) for p, score in confidence.items()
+            ]
+            row["regions"].append((number, *box))
+        if vectors is not None:
+            row["images_joint"].append(vectors[:1])
+            row["regions_joint"].append(vectors[1:])
+
+
+def _see(sources: Sequence[ImageSource], prompts: Sequence[Sequence[str]], models: Models) -> Iterator[_Seen]:
+    """Decodes the next batch while the models work on this one."""
+    size = 8 if models.device.type == "cpu" else 64
+    with ThreadPoolExecutor(1 if models.device.type == "cpu" else 8) as pool:
+        ahead = pool.map(_decode, sources[:size])
+        for start in range(0, len(sources), size):
+            images, jpegs = zip(*ahead, strict=True)
+            ahead = pool.map(_decode, sources[start + size : start + 2 * size])
+            yield from _see_batch(images, jpegs, prompts[start : start + size], models)
+
+
+def _decode(source: ImageSource) -> tuple[Image, bytes]:
+    image, jpeg = load_image(source, max_side=IMAGE_SIDE), BytesIO()
+    image.save(jpeg, "JPEG", quality=88, comment=b"")
+    return image, jpeg.getvalue()
+
+
+def _see_batch(
+    images: Sequence[Image], jpegs: Sequence[bytes], prompts: Sequence[Sequence[str]], models: Models
+) -> list[_Seen]:
+    if models.config.joint is None:
+        return [_Seen(jpeg, [], None) for jpeg in jpegs]
+    regions: list[list[Any]] = [[] for _ in images]
+    asked = [number for number, own in enumerate(prompts) if own]
+    if asked and (grounding := models.config.grounding):
+        found = models.grounding.ground([images[n] for n in asked], [prompts[n] for n in asked])
+        for number, detections in zip(asked, found, strict=True):
+            regions[number] = cut_regions(images[number], detections, grounding.max_regions)
+    views = [[image, *(region.crop for region in own)] for image, own in zip(images, regions, strict=True)]
+    vectors = models.joint.embed_images(list(chain(*views))).split(list(map(len, views)))
+    return [
+        _Seen(jpeg, [(region.box, region.confidence) for region in own], rows)
+        for jpeg, own, rows in zip(jpegs, regions, vectors, strict=True)
+    ]

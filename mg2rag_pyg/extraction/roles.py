@@ -1,0 +1,131 @@
+"""The four roles that models play. Every back end, built in or your own, subclasses one of these."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from PIL.Image import Image
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ..documents.chunking import Span, fit
+from ..errors import ModelError
+
+CONCEPT = "CONCEPT"
+"""The label of a mention that is not a named entity: a species, an everyday object."""
+
+TOPIC = -1
+"""In place of a mention in a relation: whatever the document is about, as "she" or "it" stands for."""
+
+
+class Mention(NamedTuple):
+    start: int
+    name: str
+    label: str
+
+
+class Relation(NamedTuple):
+    """`head` and `tail` index `Parse.mentions`."""
+
+    head: int
+    predicate: str
+    tail: int
+
+
+class Parse(NamedTuple):
+    """Offsets are in characters. `sentences` must cover all of the text but white space."""
+
+    sentences: Sequence[Span]
+    mentions: Sequence[Mention] = ()
+    relations: Sequence[Relation] = ()
+
+
+@dataclass(frozen=True)
+class Detection:
+    """`box` is (left, top, right, bottom) as shares of the image; `mask` is a mode-"L" image of any size."""
+
+    prompt: int
+    box: tuple[float, float, float, float]
+    confidence: float
+    mask: Image | None = None
+
+
+class Model:
+    """An index records `identity`, and refuses a model with another. Give yours a new `name` when it changes."""
+
+    name: str = ""
+    revision: str | None = None
+    fingerprint: str | None = None
+
+    @property
+    def identity(self) -> dict[str, str | None]:
+        name = self.name or type(self).__name__
+        return {"name": name, "revision": self.revision, "fingerprint": self.fingerprint}
+
+
+class Parser(Model, ABC):
+    @abstractmethod
+    def parse(self, texts: Sequence[str]) -> list[Parse]:
+        """Each paragraph's sentences, entity mentions and relations."""
+
+
+class Grounder(Model, ABC):
+    @abstractmethod
+    def ground(self, images: Sequence[Image], prompts: Sequence[Sequence[str]]) -> list[list[Detection]]:
+        """Where each image shows its own prompts: confident detections only."""
+
+
+def unit_rows(vectors: Any, count: int, model: Model) -> Tensor:
+    """A model's output as `count` float32 unit vectors on the CPU."""
+    rows = torch.as_tensor(vectors).detach().float().cpu()
+    if rows.ndim != 2 or len(rows) != count or not rows.isfinite().all():
+        raise ModelError(
+            f"{model.identity['name']} must return {count} finite vectors; its result has shape {[*rows.shape]}"
+        )
+    return normalize(rows, dim=1)
+
+
+class TextEncoder(Model, ABC):
+    """Embeds text for comparison with text. Only `encode` is required."""
+
+    max_tokens: int = 512
+    """The most that `encode` reads of one text, as `count_tokens` counts."""
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str], query: bool = False) -> Any:
+        """[texts, width], as a tensor or an array."""
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        return [-(-len(text.encode()) // 4) for text in texts]
+
+    def embed(self, texts: Sequence[str], query: bool = False) -> Tensor:
+        """Unit vectors. Each distinct text is encoded once; one that is too long, as the mean of its pieces."""
+        row = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+        pieces = [
+            (number, text[start:end], size)
+            for text, number in row.items()
+            for (start, end), size in fit(text, [(0, len(text))], self.count_tokens, self.max_tokens)
+        ]
+        owner, parts, sizes = zip(*pieces, strict=True)
+        vectors = unit_rows(self.encode(parts, query), len(parts), self)
+        weighted = vectors * torch.tensor(sizes).clamp(min=1)[:, None]
+        total = torch.zeros(len(row), vectors.size(1)).index_add_(0, torch.tensor(owner), weighted)
+        return normalize(total, dim=1)[[row[text] for text in texts]]
+
+    def embed_passages(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> tuple[Tensor, Tensor]:
+        """Unit vectors of the passages, and of all their sentences, which `spans` mark, in order."""
+        sentences = [text[a:b] or text for text, own in zip(texts, spans, strict=True) for a, b in own]
+        return self.embed(texts), self.embed(sentences)
+
+
+class JointEncoder(TextEncoder):
+    """Embeds text and images in one space. `encode` and `encode_images` are required."""
+
+    @abstractmethod
+    def encode_images(self, images: Sequence[Image]) -> Any:
+        """[images, width], as a tensor or an array."""
+
+    def embed_images(self, images: Sequence[Image]) -> Tensor:
+        return unit_rows(self.encode_images(images), len(images), self)

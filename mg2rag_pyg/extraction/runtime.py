@@ -1,0 +1,88 @@
+"""Where and how pretrained models run: device, precision, loading and batching."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from ..errors import InputError, ModelError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def resolve_device(name: str | torch.device = "auto") -> torch.device:
+    """`auto` is CUDA when there is one. Apple's MPS has no sparse product, so it is not offered."""
+    kind, _, number = str(name).partition(":")
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if kind not in ("cpu", "cuda") or not (number or "0").isdecimal():
+        raise InputError(f"unknown device {str(name)!r}: use auto, cpu, cuda or cuda:N")
+    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+        raise InputError(f"device {str(name)!r} is not available: PyTorch finds no such CUDA device")
+    return torch.device(name)
+
+
+def model_dtype(device: torch.device) -> torch.dtype:
+    """The fastest precision that the hardware computes natively."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+@contextmanager
+def _no_progress_bars() -> Iterator[None]:
+    from transformers.utils import logging
+
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()
+
+
+def pretrained(loader: Callable[..., T], name: str, **options: Any) -> T:
+    """`loader(name)` from the local cache, and from the hub only if it is not there."""
+    # The libraries signal an absent or partial copy with many kinds of exception.
+    with suppress(Exception), _no_progress_bars():
+        return loader(name, local_files_only=True, **options)
+    try:
+        return loader(name, **options)
+    except Exception as error:
+        raise ModelError(f"cannot load the model {name!r}: {' '.join(str(error).split())}") from error
+
+
+def hub_revision(name: str) -> str | None:
+    """The commit of a hub model's cached copy; None for a folder."""
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # not a hub name
+        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+            return Path(config).parent.name
+    return None
+
+
+def fingerprint(model: torch.nn.Module) -> str:
+    """Identifies the weights by a sample of their signs, which no change of precision alters."""
+    samples = [weight.detach().flatten()[-1024:].signbit().cpu() for weight in model.parameters()]
+    return hashlib.sha256(torch.cat(samples).numpy().tobytes()).hexdigest()[:16]
+
+
+def in_batches(run: Callable[[Sequence[T]], R], items: Sequence[T], size: int) -> Iterator[R]:
+    """`run` on each batch of `items`, halving the batch whenever the GPU runs out of memory."""
+    done = 0
+    while done < len(items):
+        try:
+            result = run(items[done : done + size])
+        except torch.OutOfMemoryError as error:
+            if size == 1:
+                raise ModelError("the GPU has too little memory for this model: use device cpu") from error
+            size //= 2
+        else:
+            done += size
+            yield result
