@@ -17,7 +17,7 @@ from .html_tables import flatten_table
 from .html_tree import BLOCKS, HEADINGS, ROW, drop, text_of
 from .plain import decode
 
-_UNSEEN = {"head", "title", "script", "style", "template", "svg", "iframe", "select", "rt", "annotation"}
+_UNSEEN = {"noscript", "title", "script", "style", "template", "svg", "iframe", "select", "rt", "annotation"}
 
 
 def read(data: bytes) -> Draft:
@@ -25,11 +25,12 @@ def read(data: bytes) -> Draft:
     declared = None if data.startswith(b"\xef\xbb\xbf") else html_body_declared_encoding(data)
     root = parse(decode(data, declared or "utf-8-sig"))
     title = " ".join(root.xpath("string(//title[not(ancestor::svg)])").split())
-    heading = text_of(root.find(".//h1")).rstrip("¶# ")
+    links = [link for image in root.iter("img") if isinstance(link := _image(image, {}), str)]
+    content = drop_chrome(root)
+    heading = text_of(content.find(".//h1"))
     if heading and re.match(rf"{re.escape(heading[:200])} [-–—|·] ", title):  # "Page - Site"
         title = heading
-    links = [link for image in root.iter("img") if isinstance(link := _image(image, {}), str)]
-    draft = convert(drop_chrome(root), title)
+    draft = convert(content, title)
     draft.icons, draft.links = True, links
     return draft
 
@@ -58,7 +59,7 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
 
     words: list[str] = []
     images: list[tuple[str | bytes, str]] = []
-    whole = None  # the heading, <pre> or table row that is being read as one paragraph
+    whole: Any = None  # the heading, <pre> or table row that is being read as one paragraph
 
     def flush(tag: str = "") -> None:
         text = "".join(words)
@@ -75,7 +76,7 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
 
     for event, element in etree.iterwalk(root, events=("start", "end")):
         if element is whole:
-            flush(element.tag)
+            flush(whole.tag)
             whole = None
         elif BLOCKS.fullmatch(element.tag):
             if whole is not None:

@@ -31,6 +31,8 @@ def _is_chrome(element: Any) -> bool:
     tag = element.tag
     if tag == "button":
         return element.getparent().tag not in HEADINGS
+    if tag == "a" and text_of(element) in ("¶", "#", "§"):  # a permalink
+        return True
     if tag == "nav" or element.get("role") in _ROLES:
         return True
     if tag in ("header", "footer", "aside") and not element.xpath("ancestor::article | ancestor::section"):

@@ -3,10 +3,11 @@
 import hashlib
 import io
 import os
+import struct
 import warnings
 from pathlib import Path
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..errors import InputError
 from . import limits
@@ -15,6 +16,17 @@ from .opening import located
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"})
+
+# By EXIF orientation. `ImageOps.exif_transpose` also rewrites the other tags, and fails on odd ones.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def load_image(source: ImageSource, max_side: int | None = None) -> Image.Image:
@@ -37,7 +49,7 @@ def load_image(source: ImageSource, max_side: int | None = None) -> Image.Image:
             raise InputError(f"over the limit of {limits.MAX_PIXELS:,} pixels") from None
         except (InputError, OSError):
             raise
-        except (SyntaxError, ValueError, TypeError, RuntimeError) as error:
+        except (SyntaxError, ValueError, TypeError, RuntimeError, struct.error) as error:
             raise InputError(f"damaged image ({error})") from None
 
 
@@ -68,7 +80,9 @@ def _decode(image: Image.Image, max_side: int | None) -> Image.Image:
     limits.check(image.width * image.height, limits.MAX_PIXELS, "pixels")
     if 0 in image.size:
         raise InputError("the image has no pixels")
-    image = _to_rgb(ImageOps.exif_transpose(image))
+    image.load()
+    turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    image = _to_rgb(image.copy() if turn is None else image.transpose(turn))
     if max_side:
         image.thumbnail((max_side, max_side), Image.Resampling.BICUBIC, reducing_gap=None)
     image.info = {}

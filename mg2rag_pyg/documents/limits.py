@@ -4,11 +4,11 @@ from ..errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20  # of a PDF, DOCX, image or JSON file; tables and JSONL are streamed
 MAX_TEXT_BYTES = 32 * 2**20  # of a text, Markdown or HTML file, a record, or the XML in a DOCX
-MAX_UNZIPPED_BYTES = 512 * 2**20  # of a DOCX, a Parquet row group, or the images in one document
-MAX_EXPANSION = 200  # bytes out per byte in, for a gzip file past MAX_TEXT_BYTES
+MAX_UNZIPPED_BYTES = 512 * 2**20  # of a DOCX, a PDF stream, a Parquet row group, or a document's images
+MAX_EXPANSION = 100  # bytes out per byte in, for a gzip file past MAX_TEXT_BYTES
 MAX_PIXELS = 120_000_000
 MAX_PAGES = 5_000
-MAX_ELEMENTS = 1_000_000  # tags in HTML or a DOCX; lines of Markdown
+MAX_ELEMENTS = 1_000_000  # tags in HTML or a DOCX; lines of Markdown; characters on a PDF page
 MAX_NESTING = 64  # of folders, JSON values, metadata and Markdown lists
 MAX_QUERY_CHARS = 10_000
 

@@ -13,6 +13,8 @@ from .plain import decode
 from .values import clean_json
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w\"'#])(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
+# Written in a sentence and never closed, one of these tags would hide the rest of the file.
+_SWALLOWING = ("title", "script", "noscript", "style", "template", "svg", "iframe", "select", "textarea")
 _DEPTH = 2 * limits.MAX_NESTING  # a list and its item are two levels
 
 
@@ -25,7 +27,7 @@ class _Loader(yaml.SafeLoader):
         return super().compose_node(parent, index)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read(data: bytes) -> Draft:
@@ -37,7 +39,11 @@ def read(data: bytes) -> Draft:
     if any(token.level >= _DEPTH - 1 for token in tokens):  # the parser drops what is deeper
         raise InputError(f"lists or quotes are nested over the limit of {limits.MAX_NESTING} levels")
     title = next((metadata.pop(key) for key in list(metadata) if key.lower() == "title"), None)
-    root = html.parse(parser.renderer.render(tokens, parser.options, {}))
+    markup = parser.renderer.render(tokens, parser.options, {})
+    for tag in _SWALLOWING:
+        if f"</{tag}>" not in markup:
+            markup = markup.replace(f"<{tag}>", f"&lt;{tag}&gt;")
+    root = html.parse(markup)
     draft = html.convert(root, "" if title is None else str(title))
     draft.metadata = metadata
     return draft

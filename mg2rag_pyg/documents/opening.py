@@ -38,31 +38,31 @@ def suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
-    return gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")
+def _open(path: Path, limit: int) -> gzip.GzipFile | io.BufferedReader:
+    """A gzip file is measured first, and refused if it holds more than `limit` bytes."""
+    if path.suffix.lower() != ".gz":
+        return path.open("rb")
+    with gzip.GzipFile(path) as file:
+        file.seek(limit)
+        if file.read(1):
+            raise InputError(f"unzips to over the limit of {limit:,} bytes")
+    return gzip.GzipFile(path)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """The content of a file, gzipped or not, of at most `limit` bytes."""
     limits.check(path.stat().st_size, limit, "bytes")
-    data = io.BytesIO()
-    with _open(path) as file:
-        while block := file.read(2**20):
-            data.write(block)
-            limits.check(data.tell(), limit, "unzipped bytes")
-    return data.getvalue()
+    with _open(path, limit) as file:
+        return file.read()
 
 
 def read_lines(path: Path) -> Iterator[str]:
     """Stream the lines of a UTF-8 file, gzipped or not, each with a Unix line end."""
     room = max(limits.MAX_TEXT_BYTES, limits.MAX_EXPANSION * path.stat().st_size)
-    total = 0
-    with io.TextIOWrapper(_open(path), "utf-8-sig", "surrogateescape") as file:
+    with io.TextIOWrapper(_open(path, room), "utf-8-sig", "surrogateescape") as file:
         for number, line in enumerate(iter(lambda: file.readline(limits.MAX_TEXT_BYTES + 1), ""), 1):
-            total += len(line)
             if len(line) > limits.MAX_TEXT_BYTES:
                 raise InputError(f"{path}, line {number}: longer than the limit of {limits.MAX_TEXT_BYTES:,}")
             if _BAD_BYTE.search(line):
                 raise InputError(f"{path}, line {number}: {_NOT_UTF8}")
-            limits.check(total, room, "unzipped bytes")
             yield line

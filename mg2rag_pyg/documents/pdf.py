@@ -2,8 +2,9 @@
 
 import re
 import threading
+import zlib
 from collections import Counter, defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import pairwise
 
 import pypdfium2 as pdfium
@@ -39,10 +40,11 @@ def read(data: bytes) -> Draft:
     for before, after in pairwise(blocks):
         _finish_sentence(before, after)
     uses = Counter(image for page in pages for image in {image for image, _ in page.figures})
+    shown: set[bytes] = set()
     for number, (page, block) in enumerate(zip(pages, blocks, strict=True), 1):
         draft.page(number)
-        # A figure on most pages is a logo. Any other goes with the text under it, which is its caption.
-        figures = [(image, y) for image, y in page.figures if uses[image] < max(3, len(pages) / 4)]
+        figures = [(image, y) for image, y in page.figures if uses[image] < 3 or image not in shown]  # a logo
+        shown.update(image for image, _ in figures)
         if not any(not lines[0].level for lines in block) and (page.picture or figures):
             block = [*block, [Line(f"Page {number}", 0, 0, page.bottom, body)]]
         texts = [lines for lines in block if not lines[0].level]
@@ -61,7 +63,23 @@ def read(data: bytes) -> Draft:
     return draft
 
 
+def _check_streams(data: bytes) -> None:
+    """PDFium inflates a stream whole, and ends the process if memory runs out. So measure each first."""
+    end = 0
+    for stream in re.finditer(rb"stream\r?\n(?=[\x48\x58\x68\x78])", data):
+        if stream.end() < end:
+            continue
+        inflater, end, size = zlib.decompressobj(), stream.end(), 0
+        with suppress(zlib.error):  # compressed in some other way
+            while end < len(data) and not inflater.eof:
+                block = data[end : end + 4096]
+                size += len(inflater.decompress(block))
+                end += len(block) - len(inflater.unused_data)
+                limits.check(size, limits.MAX_UNZIPPED_BYTES, "unzipped bytes in a stream")
+
+
 def _load(data: bytes) -> tuple[str, list[Page], Outline]:
+    _check_streams(data)
     try:
         with _PDFIUM, closing(pdfium.PdfDocument(data)) as document:
             limits.check(len(document), limits.MAX_PAGES, "pages")
@@ -168,4 +186,5 @@ def _finish_sentence(before: list[list[Line]], after: list[list[Line]]) -> None:
 
 
 def _distance(lines: list[Line], y: float) -> float:
+    """From a figure's lower edge to a paragraph. The one under it is preferred, as that is its caption."""
     return y - lines[0].y if lines[0].y < y else 100 + abs(lines[-1].y - y)

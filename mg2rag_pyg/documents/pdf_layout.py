@@ -51,11 +51,15 @@ def body_size(pages: list[Page]) -> float:
 
 def drop_furniture(pages: list[Page], body: float) -> None:
     """Remove page numbers, and lines at a height in the margin where most text recurs or counts the pages."""
-    bands: dict[int, list[tuple[Line, set[str | int]]]] = defaultdict(list)
+    bands: dict[int, list[tuple[Line, set[object]]]] = defaultdict(list)
     for number, page in enumerate(pages):
         for line in _margins(page):
-            offsets = {int(digits) - number for digits in re.findall(r"\b\d{1,4}\b", line.text)}
-            bands[round(line.y / 3)].append((line, {line.text, *offsets}))
+            keys: set[object] = {line.text}
+            for digits in re.finditer(r"\b\d{1,4}\b", line.text):  # one that goes up with the page
+                rest = line.text[: digits.start()], line.text[digits.end() :]
+                at_edge = not all(rest) and not line.text.endswith(".")
+                keys.add((int(digits[0]) - number, at_edge or rest))
+            bands[round(line.y / 3)].append((line, keys))
     furniture = set()
     for band in bands.values():
         counts = Counter(key for _, keys in band for key in keys)
