@@ -10,14 +10,14 @@ import transformers
 from PIL import Image
 
 from ..errors import ModelError
-from ..extraction.runtime import model_dtype, pretrained, resolve_device
+from ..extraction.runtime import hub_revision, model_dtype, pretrained, resolve_device
 from .generator import IMAGE_SIDE, Generator
 
 
 class LocalGenerator(Generator):
     def __init__(self, model: str, device: str, trust_remote_code: bool, max_tokens: int) -> None:
         def load(loader: Any, **options: Any) -> Any:
-            return pretrained(loader, model, trust_remote_code=trust_remote_code, **options)
+            return pretrained(loader.from_pretrained, model, trust_remote_code=trust_remote_code, **options)
 
         config = load(transformers.AutoConfig)
         self.vision = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
@@ -46,9 +46,7 @@ class LocalGenerator(Generator):
         if self.max_input < 1:
             raise ModelError(f"max_tokens ({max_tokens}) leaves no room in {model}'s context ({context})")
         files = Path(model).iterdir() if Path(model).is_dir() else ()
-        version = max(
-            (file.stat().st_mtime_ns for file in files), default=getattr(config, "_commit_hash", "")
-        )
+        version = hub_revision(model) or max((file.stat().st_mtime_ns for file in files), default=0)
         self.name = f"{model}@{version}, {self.model.dtype}, {max_tokens} tokens"
 
     def fits(self, prompt: str, num_images: int) -> bool:

@@ -16,8 +16,11 @@ _SHORTEST_EXCERPT = 80
 
 
 def prompt_text(question: str, passages: Sequence[str] = (), choices: Sequence[str] = ()) -> str:
-    """The text that an answer model reads. Training scores answers under the same words."""
-    context = "".join(f"{passage}\n\n" for passage in passages)
+    """The text that an answer model reads. Training scores answers under the same words.
+
+    `passages` come best first and are written best last: a small model heeds what is near the question.
+    """
+    context = "".join(f"{passage}\n\n" for passage in reversed(passages))
     if choices:
         options = "".join(
             f"{letter}. {choice}\n" for letter, choice in zip(ascii_uppercase, choices, strict=False)
@@ -91,7 +94,7 @@ def _compose(query: Query, passages: Sequence[Hit], choices: Sequence[str]) -> P
             lines.append(f"(Found via: {' -> '.join(steps)})")
         blocks.append("\n".join(lines))
     if query.image is not None and len(images) > 1:
-        blocks.append("The question is about image 1.")
+        blocks.insert(0, "The question is about image 1.")
     return Prompt(prompt_text(query.text, blocks, choices), tuple(passages), tuple(images))
 
 
