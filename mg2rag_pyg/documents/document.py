@@ -113,7 +113,8 @@ class Query:
     id: str = ""
 
     def __post_init__(self) -> None:
-        _set(self, id=clean_id(self.id), text=clean_text(self.text, "a query's text").strip())
+        text = clean_text(self.text, "a query's text").replace("\xa0", " ").strip()
+        _set(self, id=clean_id(self.id), text=text)
         limits.check(len(self.text), limits.MAX_QUERY_CHARS, "characters in a query")
         if self.image is not None:
             _check_image(self.image)

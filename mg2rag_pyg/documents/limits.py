@@ -8,7 +8,8 @@ MAX_UNZIPPED_BYTES = 512 * 2**20  # of a DOCX, a PDF stream, a Parquet row group
 MAX_EXPANSION = 100  # bytes out per byte in, for a gzip file past MAX_TEXT_BYTES
 MAX_PIXELS = 120_000_000
 MAX_PAGES = 5_000
-MAX_ELEMENTS = 1_000_000  # tags in HTML or a DOCX; lines of Markdown; characters on a PDF page
+MAX_ELEMENTS = 1_000_000  # tags in HTML or a DOCX; characters on a PDF page
+MAX_MARKDOWN_LINES = 250_000
 MAX_NESTING = 64  # of folders, JSON values, metadata and Markdown lists
 MAX_QUERY_CHARS = 10_000
 

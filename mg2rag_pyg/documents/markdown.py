@@ -33,7 +33,7 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 def read(data: bytes) -> Draft:
     """The front matter's `title` is the title, and its other fields are metadata."""
     metadata, text = _front_matter(decode(data))
-    limits.check(text.count("\n"), limits.MAX_ELEMENTS, "lines")
+    limits.check(text.count("\n"), limits.MAX_MARKDOWN_LINES, "lines")
     parser = MarkdownIt("commonmark", {"maxNesting": _DEPTH}).enable(["table", "strikethrough"])
     tokens = parser.parse(text)
     if any(token.level >= _DEPTH - 1 for token in tokens):  # the parser drops what is deeper

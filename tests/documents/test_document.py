@@ -62,6 +62,7 @@ def test_circular_metadata_is_refused():
 
 def test_a_query_needs_a_text_or_an_image():
     assert Query(None, "a.jpg", 3) == Query("", "a.jpg", "3")
+    assert Query("Who\xa0is it?\n").text == "Who is it?"
     with pytest.raises(InputError, match="empty"):
         Query(" \n\xa0")
     with pytest.raises(InputError, match="over the limit"):
