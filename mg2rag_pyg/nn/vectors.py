@@ -1,36 +1,164 @@
-"""Exact cosine search."""
+"""Exhaustive cosine search: a low-precision scan picks candidates, and float32 ranks them."""
+
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from ..errors import InputError
+
+BLOCK = 32  # scores that share one maximum in `stable_topk`
+SAMPLE = 4096  # rows behind the mean and covariance
+CPU_SCORES, GPU_SCORES = 2**24, 2**28  # scores held at once
+CACHED = 2**18  # numbers in a tile that should stay in a CPU's cache
+
 
 def stable_topk(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The min(k, N) largest of each row of `scores` [B, N], sorted, with ties to the lower index."""
-    values, indices = scores.sort(dim=1, descending=True, stable=True)
-    return values[:, :k], indices[:, :k]
+    batch, n = scores.shape
+    if n <= 256 or k < 1 or scores.dtype not in (torch.float32, torch.float16, torch.bfloat16):
+        values, index = scores.sort(dim=1, descending=True, stable=True)
+        return values[:, :k], index[:, :k]
+    if n > 2 * BLOCK * k:
+        # The k best scores lie in the k best blocks, or past the last whole block.
+        whole = n - n % BLOCK
+        blocks = stable_topk(scores[:, :whole].unflatten(1, (-1, BLOCK)).amax(2), k)[1].sort().values
+        offset = torch.arange(BLOCK, device=scores.device)
+        tail = (whole + offset[: n - whole]).expand(batch, -1)
+        index = torch.cat([(blocks[:, :, None] * BLOCK + offset).flatten(1), tail], 1)
+        values, best = stable_topk(scores.gather(1, index), k)
+        return values, index.gather(1, best)
+    # One integer orders both: the float's sign and magnitude in its high half, the index in its low half.
+    bits = scores.detach().float().view(torch.int32)
+    key = (bits.sign() * (bits & 0x7FFFFFFF)).long() << 32
+    index = key.sub_(torch.arange(n, device=scores.device)).topk(min(k, n)).indices
+    return scores.gather(1, index), index
+
+
+def has_int8_product() -> bool:
+    """Whether torch has a fast int8 matrix product on this CPU. It takes AVX-512 VNNI."""
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    return torch.backends.mkldnn.is_available() and capabilities.get("avx512_vnni", False)
 
 
 class VectorTable:
-    """Unit vectors [N, D], searched by cosine."""
+    """Unit vectors [N, D], stored in float16 (a memory map will do) and searched by cosine.
+
+    On a CPU with VNNI the scan reads an int8 copy, made at the first search; elsewhere it reads the table.
+    Every cosine that is returned is a float32 sum of its own, so it does not depend on the batch.
+
+    >>> VectorTable(torch.eye(3).half()).search(torch.tensor([[0.0, 0.6, 0.8]]), k=2)
+    (tensor([[0.8000, 0.6000]]), tensor([[2, 1]]))
+    """
 
     def __init__(self, vectors: Tensor, device: torch.device | str = "cpu") -> None:
-        self.vectors = vectors.to(device, torch.float32)
+        if vectors.dim() != 2:
+            raise InputError(f"vectors must have shape [rows, width], not {list(vectors.shape)}")
+        self.vectors = vectors.to(device)
+        self.int8 = self.vectors.is_cpu and has_int8_product()
 
     def __len__(self) -> int:
-        return len(self.vectors)
+        return self.vectors.size(0)
 
     def search(self, queries: Tensor, k: int, allowed: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """(cosine, row), both [B, min(k, N)]. A row that is not `allowed` [N] comes last, at -inf."""
-        scores = queries @ self.vectors.T
-        return stable_topk(scores if allowed is None else scores.masked_fill(~allowed, -torch.inf), k)
+        """(cosine, row), both [B, min(k, N)], best first and with ties to the lower row.
+
+        Rows outside `allowed` [N] come last, with a cosine of -inf.
+        """
+        self._check(queries)
+        candidates, n = k + k // 2 + 32, len(self)
+        if candidates < n and len(queries):
+            step = max(1, (CPU_SCORES if queries.is_cpu else GPU_SCORES) // n)
+            scores = queries.new_empty(min(step, len(queries)), n, dtype=self._scan_dtype)
+            parts = []
+            for part in queries.detach().float().split(step):
+                rough = self._scan(part, scores[: len(part)])
+                if allowed is not None:
+                    rough.masked_fill_(~allowed, -torch.inf)
+                parts.append(stable_topk(rough, candidates)[1])
+            rows = torch.cat(parts).sort().values
+        else:
+            rows = torch.arange(n, device=queries.device).expand(len(queries), -1)
+        cosine = self.score(queries, rows)
+        if allowed is not None:
+            cosine = cosine.masked_fill(~allowed[rows], -torch.inf)
+        cosine, best = stable_topk(cosine, k)
+        return cosine, rows.gather(1, best)
 
     def score(self, queries: Tensor, rows: Tensor) -> Tensor:
-        """The cosines [B, K] of each query with its `rows` [B, K]."""
-        return (self.vectors[rows] * queries[:, None]).sum(-1)
+        """The cosines [B, K] of each query with its `rows` [B, K]. Row -1 is the last, as in indexing."""
+        self._check(queries)
+        if not rows.numel() or not len(self):
+            return queries.new_zeros(rows.shape, dtype=torch.float32)
+        step = max(1, (CACHED if rows.is_cpu else GPU_SCORES // 4) // (rows.size(1) * queries.size(1)))
+        tiles = zip(queries.float()[:, None].split(step), (rows % len(self)).split(step), strict=True)
+        return torch.cat([torch.embedding(self.vectors, r).float().mul_(q).sum(2) for q, r in tiles])
 
     def moments(self, queries: Tensor) -> tuple[Tensor, Tensor]:
-        """Mean and standard deviation [B, 1] of each query's cosines. The deviation is at least 1e-6."""
+        """Mean and standard deviation [B, 1] of each query's cosines. The deviation is at least 1e-6.
+
+        They are qᵀμ and √(qᵀΣq): exact up to 4,096 rows, and from that many evenly spaced rows beyond.
+        """
+        self._check(queries)
         if not len(self):
             return queries.new_zeros(len(queries), 1), queries.new_ones(len(queries), 1)
-        std, mean = torch.std_mean(queries @ self.vectors.T, 1, correction=0, keepdim=True)
-        return mean, std.clamp_min(1e-6)
+        q = queries.double()  # so that rounding, which varies with the batch, is lost in float32
+        variance = (q @ self._covariance * q).sum(1, keepdim=True)
+        return (q @ self._mean[:, None]).float(), variance.clamp_min(1e-12).sqrt().float()
+
+    def _check(self, queries: Tensor) -> None:
+        if queries.dim() != 2 or (len(self) and queries.size(1) != self.vectors.size(1)):
+            raise InputError(f"queries must be [batch, {self.vectors.size(1)}], not {list(queries.shape)}")
+
+    @property
+    def _scan_dtype(self) -> torch.dtype:
+        return torch.float32 if self.vectors.is_cpu else self.vectors.dtype
+
+    def _scan(self, queries: Tensor, out: Tensor) -> Tensor:
+        """Fill `out` [B, N] with scores that order each query's rows nearly as its cosines do."""
+        if not queries.is_cpu:
+            return torch.mm(queries.to(out.dtype), self.vectors.T, out=out)
+        if self.int8:
+            (codes, scale), query_codes = self._codes, _to_int8(queries.clone())[0]
+            for rows in _tiles(len(self), CACHED // len(queries)):
+                product = torch._int_mm(query_codes, codes[rows].T)
+                out[:, rows].copy_(product).mul_(scale[rows])
+        elif len(queries) == 1:
+            out[0] = self.vectors.mv(queries[0].to(self.vectors.dtype))
+        else:  # CPUs multiply float16 matrices slowly
+            for rows in _tiles(len(self), CACHED // queries.size(1)):
+                torch.mm(queries, self.vectors[rows].float().T, out=out[:, rows])
+        return out
+
+    def _sample(self) -> Tensor:
+        size = min(len(self), SAMPLE)
+        return self.vectors[torch.arange(size, device=self.vectors.device) * len(self) // size].double()
+
+    @cached_property
+    def _mean(self) -> Tensor:
+        return self._sample().mean(0)
+
+    @cached_property
+    def _covariance(self) -> Tensor:
+        centred = self._sample() - self._mean
+        return centred.T @ centred / len(centred)
+
+    @cached_property
+    def _codes(self) -> tuple[Tensor, Tensor]:
+        """int8 rows and their scales. Embeddings crowd around their mean, so that is taken off first."""
+        codes, scale = torch.empty_like(self.vectors, dtype=torch.int8), torch.empty(len(self)).float()
+        mean = self._mean.float()
+        for rows in _tiles(len(self), CACHED // len(mean)):
+            codes[rows], scale[rows] = _to_int8(self.vectors[rows].to(torch.float32, copy=True).sub_(mean))
+        return codes, scale
+
+
+def _to_int8(x: Tensor) -> tuple[Tensor, Tensor]:
+    """(codes, scale) with x ≈ codes × scale, row by row. Overwrites x."""
+    scale = torch.maximum(x.amax(1), -x.amin(1)).clamp_min(1e-20) / 127
+    return x.div_(scale[:, None]).round_().to(torch.int8), scale
+
+
+def _tiles(total: int, size: int) -> list[slice]:
+    size = max(size, 256)
+    return [slice(start, start + size) for start in range(0, total, size)]
