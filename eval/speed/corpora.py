@@ -1,0 +1,82 @@
+"""What is timed: synthetic corpora shaped like real ones, and the graphs of real indexes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+from torch_geometric.utils import coalesce
+
+MENTIONS, RELATIONS, VECTORS, WIDTH = 20, 2, 5, 384  # a document; and a vector's dimensions
+
+
+@dataclass
+class Corpus:
+    """An undirected graph whose first `documents` nodes are chunks."""
+
+    name: str
+    documents: int
+    num_nodes: int
+    edge_index: Tensor
+    edge_weight: Tensor
+    path: Path | None = None  # of a real index
+
+    def seeds(self, queries: int) -> tuple[Tensor, Tensor]:
+        """(node, mass) [queries, 200]: 100 chunks and 100 nodes of any kind, with mass ∝ 1 / rank."""
+        random = torch.Generator().manual_seed(1)
+        draws = torch.rand(queries, 2, 100, generator=random, dtype=torch.float64)
+        node = (draws * torch.tensor([[self.documents], [self.num_nodes]])).long().flatten(1)
+        mass = 1 / torch.arange(1.0, 101).repeat(queries, 2)
+        return node, mass / mass.sum(1, keepdim=True)
+
+    def restart(self, queries: int, device: str) -> Tensor:
+        """The same seeds as a matrix [nodes, queries]."""
+        node, mass = (x.T.to(device) for x in self.seeds(queries))
+        return mass.new_zeros(self.num_nodes, queries).scatter_add_(0, node, mass)
+
+
+def synthetic(documents: int) -> Corpus:
+    """Mentions follow Zipf's law, so about 70% of entities have one neighbour. Weights are the paper's."""
+    random = torch.Generator().manual_seed(0)
+    draws = torch.rand(documents, MENTIONS, generator=random, dtype=torch.float64)
+    names, entity = ((2000 * documents) ** draws).long().unique(return_inverse=True)
+    entity = documents + torch.randperm(len(names), generator=random)[entity]  # ids say nothing of degree
+    contextual = torch.stack([torch.arange(documents).repeat_interleave(MENTIONS), entity.flatten()])
+    semantic = entity[:, : 2 * RELATIONS].reshape(-1, 2).T
+    weight = torch.cat([torch.ones(contextual.size(1)), torch.full(semantic.shape[1:], 2.0)])
+    edges = _undirected(torch.cat([contextual, semantic], 1), weight)
+    return Corpus(f"{documents:,}", documents, documents + len(names), *edges)
+
+
+def indexed(path: Path) -> Corpus:
+    """The graph of an index, with every edge at weight 1."""
+    from mg2rag_pyg import Index
+
+    graph = Index.open(path, device="cpu").graph
+    offset, total = {}, 0
+    for kind in ("chunk", "image", "multimodal"):
+        offset[kind], total = total, total + graph[kind].num_nodes
+    edge_index = torch.cat(
+        [
+            edges.long() + torch.tensor([[offset[source]], [offset[target]]])
+            for (source, _, target), edges in graph.edge_index_dict.items()
+            if source in offset and target in offset
+        ],
+        1,
+    )
+    edge_index, weight = _undirected(edge_index, torch.ones(edge_index.size(1)))
+    return Corpus(path.name, graph["chunk"].num_nodes, total, edge_index, weight.fill_(1), path)
+
+
+def embeddings(rows: int, seed: int) -> Tensor:
+    """float16 unit vectors around one direction, as a text encoder's are: cosines of 0.80 ± 0.02."""
+    centre = 2 * torch.randn(WIDTH, generator=torch.Generator().manual_seed(0))
+    random, out = torch.Generator().manual_seed(seed), torch.empty(rows, WIDTH, dtype=torch.float16)
+    for tile in out.split(4096):
+        tile.copy_(normalize(centre + torch.randn(tile.shape, generator=random)))
+    return out
+
+
+def _undirected(edge_index: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    return coalesce(torch.cat([edge_index, edge_index.flip(0)], 1), weight.repeat(2))

@@ -1,0 +1,146 @@
+"""The sections that time one operator each: the PageRank layer, search's propagation, and dense top-k."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import torch
+from corpora import VECTORS, WIDTH, Corpus, embeddings
+from peers import TOLERANCE, appnp, authors_loop, power_iteration, prpack, transition_matrix
+from timing import Peer, Row, Run, Section
+from torch import Tensor
+
+from mg2rag_pyg.errors import require
+from mg2rag_pyg.nn import LocalPageRank, PersonalizedPageRank, VectorTable
+
+K = 64
+CHECKED = 64  # queries behind an overlap with exact PageRank
+
+
+def l1(a: Tensor, b: Tensor) -> float:
+    """The largest L1 distance between the columns that both have, each scaled to sum to 1."""
+    a, b = (x[:, : min(a.size(1), b.size(1))].to(a.device, torch.float64) for x in (a, b))
+    return float((a / a.sum(0) - b / b.sum(0)).abs().sum(0).max())
+
+
+def overlap(found: Tensor, exact: Tensor) -> float:
+    """The share of `exact` [B, k] that is in `found` [B, k]."""
+    return float((exact.cpu()[:, :, None] == found.cpu()[:, None]).any(2).double().mean())
+
+
+def row(corpus: Corpus, case: dict, ms: float, peers: dict[str, Peer], **notes: object) -> Row:
+    return Row(corpus.name, corpus.documents, corpus.path is not None, case, ms, peers, notes)
+
+
+def time_igraph(corpus: Corpus, run: Run) -> dict[float, tuple[float, Tensor]]:
+    """For each α, (ms, scores [nodes, 1]) of the first query. igraph has no batches and no GPU."""
+    if run.device != "cpu":
+        return {}
+    solve, reset = prpack(corpus), corpus.restart(1, "cpu")[:, 0].tolist()
+    timed = {damping: run.time(partial(solve, reset, damping), 1) for damping in run.dampings}
+    return {damping: (ms, torch.tensor(scores)[:, None]) for damping, (ms, scores) in timed.items()}
+
+
+def measure_layer(corpus: Corpus, run: Run) -> Iterator[Row]:
+    graph = corpus.edge_index.to(run.device), corpus.edge_weight.to(run.device)
+    matrix, igraph = transition_matrix(corpus, run.device), time_igraph(corpus, run)
+    most = 16 if run.device == "cpu" else max(1, 2**28 // corpus.num_nodes)
+    for damping in run.dampings:
+        layer = PersonalizedPageRank(damping, TOLERANCE, cached=True, dangling="drop")
+        first = corpus.restart(1, run.device)
+        prepare_ms, _ = run.once(partial(layer, first, *graph))
+        steps = power_iteration(matrix, first, damping)[1]
+        solvers = {"authors' loop": authors_loop(matrix, damping), **appnp(matrix, damping, steps)}
+        peers_at: dict[int, dict[str, Peer]] = {}
+        for batch in run.batches:
+            restart, columns = corpus.restart(batch, run.device), min(batch, most)
+            ms, ours = run.time(partial(layer, restart, *graph), batch)
+            if columns not in peers_at:
+                peers_at[columns] = {}
+                for name, solver in solvers.items():
+                    peer_ms, theirs = run.time(partial(solver, restart[:, :columns].contiguous()), columns)
+                    peers_at[columns][name] = Peer(peer_ms, columns, l1(ours, theirs))
+            peers = dict(peers_at[columns])
+            if igraph:
+                peers["igraph"] = Peer(igraph[damping][0], 1, l1(ours, igraph[damping][1]))
+            yield row(corpus, {"α": damping, "batch": batch}, ms, peers, **{"first call, ms": prepare_ms})
+
+
+def measure_propagation(corpus: Corpus, run: Run) -> Iterator[Row]:
+    graph = corpus.edge_index.to(run.device), corpus.edge_weight.to(run.device)
+    matrix, igraph = transition_matrix(corpus, run.device), time_igraph(corpus, run)
+    node, mass = (x.to(run.device) for x in corpus.seeds(max(CHECKED, *run.batches)))
+    restart = corpus.restart(CHECKED, run.device)
+    for damping in run.dampings:
+        prepare_ms, local = run.once(partial(LocalPageRank, *graph, corpus.num_nodes, damping))
+
+        def best(queries: int, k: int = K, local: LocalPageRank = local) -> Tensor:
+            return local(node[:queries], mass[:queries]).top(k, corpus.documents)[1]
+
+        exact = PersonalizedPageRank(damping, TOLERANCE, cached=True)(restart, *graph)
+        agreement = overlap(best(CHECKED, 10), exact[: corpus.documents].T.topk(10).indices)
+        loop_ms, _ = run.time(partial(authors_loop(matrix, damping), restart[:, :1].contiguous()), 1)
+        peers = {"authors' loop": Peer(loop_ms, 1, agreement)}
+        if igraph:
+            peers["igraph"] = Peer(igraph[damping][0], 1, agreement)
+        for batch in run.batches:
+            ms, _ = run.time(partial(best, batch), batch)
+            yield row(corpus, {"α": damping, "batch": batch}, ms, peers, **{"set-up, ms": prepare_ms})
+
+
+def measure_dense(corpus: Corpus, run: Run) -> Iterator[Row]:
+    if corpus.path:
+        return
+    vectors, queries = embeddings(VECTORS * corpus.documents, 1), embeddings(max(run.batches), 2).float()
+    table, k = VectorTable(vectors, run.device), min(K, len(vectors))
+    prepare_ms, _ = run.once(partial(table.search, queries[:1].to(run.device), k))
+    if run.device == "cpu":
+        faiss = require("faiss", "bench")
+        flat = faiss.IndexFlatIP(WIDTH)
+        flat.add(vectors.float().numpy())
+
+        def search_flat(part: Tensor, threshold: int) -> Tensor:
+            faiss.cvar.distance_compute_blas_threshold = threshold
+            return torch.from_numpy(flat.search(part.numpy(), k)[1])
+
+    else:
+        full = vectors.to(run.device).float()
+    for batch in run.batches:
+        part = queries[:batch].to(run.device)
+        ms, (_, ours) = run.time(partial(table.search, part, k), batch)
+        notes = {"first call, ms": prepare_ms}
+        if run.device == "cpu":
+            # FAISS has a BLAS route and a direct one, and does not always pick the faster.
+            name, calls = (
+                "FAISS flat",
+                [partial(search_flat, part, t) for t in (1, 2**30)[: 1 + (batch <= 16)]],
+            )
+        else:
+            name, calls = "float32 topk", [partial(lambda q: (q @ full.T).topk(k).indices, part)]
+            notes["table read, GB/s"] = vectors.nbytes / (ms * batch) / 1e6
+        peer_ms, exact = min((run.time(call, batch) for call in calls), key=lambda timed: timed[0])
+        yield row(corpus, {"batch": batch}, ms, {name: Peer(peer_ms, batch, overlap(ours, exact))}, **notes)
+
+
+LAYER = Section(
+    "layer",
+    "The exact PageRank layer",
+    "`PersonalizedPageRank(cached=True)`, scores for every node, at tolerance 1e-6. The authors' loop and "
+    "APPNP run on CSR with int32 indices; APPNP takes as many steps as that loop needed for one query.",
+    "largest L1 distance from the peer's result",
+    measure_layer,
+)
+PROPAGATION = Section(
+    "propagation",
+    "Propagation as search uses it",
+    f"`LocalPageRank`, from 200 seeds to the top {K} chunks. The peers are timed to their scores only.",
+    f"top-10 overlap with exact PageRank, over {CHECKED} queries",
+    measure_propagation,
+)
+DENSE = Section(
+    "dense",
+    "Dense top-k",
+    f"`VectorTable.search` for the top {K} of {VECTORS} synthetic vectors a document, {WIDTH} wide. FAISS is "
+    "given the faster of its two routes.",
+    f"recall of the peer's top {K}",
+    measure_dense,
+)
