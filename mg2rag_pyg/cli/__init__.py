@@ -6,12 +6,13 @@ Those modules import the rest of the package inside `run`, so that `--help` is i
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from ..errors import MG2RAGError
 
-COMMANDS = ("index", "search", "ask", "remove", "info")
+COMMANDS = ("index", "search", "ask", "remove", "info", "eval")
 
 _QUIET = {
     "HF_HUB_VERBOSITY": "error",
@@ -32,7 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
     try:
-        args.command(args)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # meant for developers
+            args.command(args)
     except BrokenPipeError:
         return 141
     except (MG2RAGError, OSError) as error:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ..settings import Settings, read_settings
 
@@ -18,6 +19,12 @@ class RoleConfig(Settings):
     @classmethod
     def _from_name(cls, value: Any) -> Any:
         return {"model": value} if isinstance(value, str) else value
+
+    @field_validator("model")
+    @classmethod
+    def _anchor(cls, model: str) -> str:
+        """A folder written as ./name or ~/name must be found again from any working directory."""
+        return str(Path(model).expanduser().resolve()) if model.startswith((".", "~")) else model
 
 
 class ParserConfig(RoleConfig):

@@ -17,7 +17,7 @@ from ..documents import Document
 from ..documents.chunking import Chunk, paragraphs, split_chunks
 from ..documents.images import image_digest
 from .models import Models
-from .pictures import add_image_columns
+from .pictures import add_image_columns, figure_name
 from .schema import JPEGS, SCHEMA
 from .structure import join_parses, text_columns
 
@@ -25,18 +25,10 @@ _NAME_PROMPT = "a photo of a {}."
 
 
 def document_digest(document: Document) -> str:
-    """Changes whenever the document's row would."""
-    figures = [(image_digest(figure.image), figure.offset, figure.name) for figure in document.figures]
+    """Covers all that the models see of a document: not its source or metadata."""
+    figures = [(image_digest(f.image), f.offset, figure_name(f, n)) for n, f in enumerate(document.figures)]
     sections = [astuple(section) for section in document.sections]
-    parts = [
-        document.id,
-        document.title,
-        document.text,
-        document.source,
-        dict(document.metadata),
-        sections,
-        figures,
-    ]
+    parts = [document.id, document.title, document.text, sections, figures]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

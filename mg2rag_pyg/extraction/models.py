@@ -24,43 +24,45 @@ ROLES: dict[str, type[Model]] = {
 }
 
 
-def adopt(given: Mapping[str, Any], config: ModelConfig) -> tuple[dict[str, Model], ModelConfig]:
-    """Users' objects as models, and `config` with their names. spaCy and sentence-transformers ones are wrapped."""
-    models, values = {}, config.model_dump()
-    for role, model in given.items():
-        if role not in ROLES:
-            raise InputError(f"unknown setting {role!r}: models are passed as {', '.join(ROLES)}")
-        if role == "parser" and hasattr(model, "pipe_names"):
-            model = SpacyParser(model, config.parser.rules == "extended")
-        elif role == "text" and hasattr(model, "encode_document"):
-            model = SentenceEncoder.wrap(model, config.text)
-        elif not isinstance(model, ROLES[role]):
-            raise InputError(
-                f"`{role}` must be a mg2rag_pyg.extraction.{ROLES[role].__name__}, not {type(model).__name__}; "
-                "models are named in `config`"
-            )
-        models[role] = model
-        values[role] = {**(values[role] or {}), "model": model.identity["name"], "backend": "custom"}
-    return models, ModelConfig.parse(values)
+Identities = Mapping[str, Mapping[str, str | None]]
 
 
 class Models:
-    """`identities` starts as what the index recorded, and gains each model that is used for the first time."""
+    """`given` holds the user's own objects, by role. `identities` gains each model when it is first used."""
 
     def __init__(
-        self,
-        config: ModelConfig,
-        device: torch.device,
-        trust_remote_code: bool = False,
-        given: Mapping[str, Model] = {},
-        identities: Mapping[str, Mapping[str, str | None]] = {},
+        self, config: ModelConfig, device: torch.device, trust_remote_code: bool = False, **given: Any
     ) -> None:
-        self.config, self.device, self.trust_remote_code = config, device, trust_remote_code
-        self.given, self.identities = dict(given), dict(identities)
+        self.device, self.trust_remote_code = device, trust_remote_code
+        self.given = {role: _adopt(role, model, config) for role, model in given.items() if model is not None}
+        values = config.model_dump()
+        for role, model in self.given.items():
+            values[role] = {**(values[role] or {}), "model": model.identity["name"], "backend": "custom"}
+        self.config = ModelConfig.parse(values)
+        self.identities: dict[str, Any] = {}
         self._loaded: dict[str, Any] = {}
         self._lock = RLock()
-        for role, model in given.items():
+        for role, model in self.given.items():
             self._admit(role, model)
+
+    def continue_from(self, config: ModelConfig, identities: Identities) -> None:
+        """Take up the work that `config` and these models began, or raise `ModelError` if ours differ."""
+        ours, theirs = self.config.model_dump(), config.model_dump()
+        for role in ROLES:
+            if role in self.identities and role in identities:
+                check_same(role, identities[role], self.identities[role], "this index")
+            if role in self.given and role in identities and theirs[role]:  # the same model, as an object
+                ours[role] |= {field: theirs[role][field] for field in ("model", "backend")}
+            elif role not in identities and ours[role] and theirs[role]:  # nothing depends on it yet
+                theirs[role] = ours[role]
+        for name in ours:
+            if ours[name] != theirs[name] and name != "photo_search":
+                raise ModelError(
+                    f"this index was built with {name}: {theirs[name]}, not {ours[name]}; "
+                    "leave the config out to keep its own, or build a new index"
+                )
+        with self._lock:
+            self.config, self.identities = ModelConfig.parse(ours), {**self.identities, **identities}
 
     @property
     def parser(self) -> Parser:
@@ -103,6 +105,22 @@ class Models:
     def _admit(self, role: str, model: Model) -> None:
         check_same(role, self.identities.setdefault(role, model.identity), model.identity, "this index")
         self._loaded[role] = model
+
+
+def _adopt(role: str, model: Any, config: ModelConfig) -> Model:
+    """A user's object as a model. spaCy's and sentence-transformers' own classes are wrapped."""
+    if role not in ROLES:
+        raise InputError(f"unknown setting {role!r}: models are passed as {', '.join(ROLES)}")
+    if role == "parser" and hasattr(model, "pipe_names"):
+        return SpacyParser(model, config.parser.rules == "extended")
+    if role == "text" and hasattr(model, "encode_document"):
+        return SentenceEncoder.wrap(model, config.text)
+    if not isinstance(model, ROLES[role]):
+        raise InputError(
+            f"`{role}` must be a mg2rag_pyg.extraction.{ROLES[role].__name__}, not {type(model).__name__}; "
+            "models are named in `config`"
+        )
+    return model
 
 
 def check_same(role: str, wanted: Mapping[str, Any], found: Mapping[str, Any], holder: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from PIL.Image import Image
 from torch import Tensor
 
-from ..documents import Document, ImageSource
+from ..documents import Document, Figure, ImageSource
 from ..documents.images import image_digest, load_image
 from .models import Models
 from .regions import Box, choose_prompts, cut_regions
@@ -26,6 +26,13 @@ class _Seen(NamedTuple):
     regions: list[tuple[Box, dict[int, float]]]
     vectors: Tensor | None
     """The image's, then its regions'."""
+
+
+def figure_name(figure: Figure, number: int) -> str:
+    """What hits call a document's image."""
+    if figure.name or not isinstance(figure.image, str | os.PathLike):
+        return figure.name or f"image {number + 1}"
+    return Path(figure.image).name.encode(errors="replace").decode()
 
 
 def add_image_columns(documents: Sequence[Document], rows: Sequence[dict[str, Any]], models: Models) -> None:
@@ -46,9 +53,7 @@ def add_image_columns(documents: Sequence[Document], rows: Sequence[dict[str, An
             job = image_digest(figure.image), tuple(row["entities"][entity][1] for entity in entities)
             jobs.setdefault(job, figure.image)
             uses.append((row, number, entities, job))
-            named = isinstance(figure.image, str | os.PathLike)
-            name = figure.name or (Path(figure.image).name if named else f"image {number + 1}")  # type: ignore[arg-type]
-            row["images"].append((job[0], name.encode(errors="replace").decode()))
+            row["images"].append((job[0], figure_name(figure, number)))
             row["placements"] += [(number, chunk) for chunk in chunks]
 
     seen = dict(zip(jobs, _see(list(jobs.values()), [prompts for _, prompts in jobs], models), strict=True))

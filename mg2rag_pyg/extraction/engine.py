@@ -1,0 +1,24 @@
+"""Engines run an extraction job on windows of work. This one runs them in this process."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from ..errors import InputError
+from .models import Models
+
+Job: TypeAlias = Callable[[Any, Models], pa.Table]
+Engine: TypeAlias = Callable[[Job, Sequence[Any], Models], Iterator[tuple[int, pa.Table]]]
+"""Yields (the window's number, its rows) in any order, and keeps `Models.identities` up to date."""
+
+
+def run_locally(job: Job, windows: Sequence[Any], models: Models) -> Iterator[tuple[int, pa.Table]]:
+    for number, window in enumerate(windows):
+        yield number, job(window, models)
+
+
+def load_engine(name: str) -> Engine:
+    if name != "local":
+        raise InputError(f"unknown engine {name!r}: use local or ray")
+    return run_locally

@@ -1,0 +1,38 @@
+"""Finding known names in running text, for a corpus and for a query alike."""
+
+import numpy as np
+
+from ..documents.words import NAME_BASE
+
+LONGEST_NAME = 14  # words
+
+
+class NameMatcher:
+    """A dictionary of ascending name keys, matched against every run of words at once."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        self.keys = keys
+        # Nearly every run is no name. A table of the keys' low bits says so without a binary search.
+        self.mask = (1 << (16 * len(keys)).bit_length()) - 1
+        self.seen = np.zeros(self.mask + 1, bool)
+        self.seen[keys & self.mask] = True
+
+    def find(self, word: np.ndarray, sentence: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(start, length, position in the dictionary) of each run within a sentence that is a name."""
+        likely = []
+        run = np.zeros(len(word) + 1, np.int64)
+        for length in range(1, LONGEST_NAME + 1):
+            run = run[:-1] * NAME_BASE + word[length - 1 :]
+            start = np.flatnonzero(self.seen.take(run & self.mask))
+            likely.append((start, np.full(len(start), length), run[start]))
+        start, size, key = map(np.concatenate, zip(*likely, strict=True))
+        slot = self.keys.searchsorted(key).clip(max=len(self.keys) - 1)
+        found = (self.keys[slot] == key) & (sentence[start] == sentence[start + size - 1])
+        return start[found], size[found], slot[found]
+
+
+def outermost(start: np.ndarray, length: np.ndarray) -> np.ndarray:
+    """The positions of the matches that lie inside no other."""
+    order = np.lexsort((-length, start))
+    end = (start + length)[order]
+    return order[end > np.maximum.accumulate(np.concatenate([[0], end]))[:-1]]

@@ -1,0 +1,181 @@
+"""Bringing an index up to date: work out what is new, extract only that, and commit."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from io import BytesIO
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from PIL.Image import Image
+from tqdm.auto import tqdm
+
+from ..documents import Document
+from ..documents.images import load_image
+from ..errors import InputError, ModelError
+from ..extraction.engine import Engine, Job
+from ..extraction.extract import document_digest, embed_joint, extract
+from ..extraction.models import Models
+from ..extraction.pictures import IMAGE_SIDE, figure_name
+from ..extraction.schema import SCHEMA
+from .snapshot import MANIFEST, Manifest, Snapshot
+from .writer import Writer
+
+_WINDOW = 200_000  # characters of work between two entries in the journal
+_IMAGE = 12_000  # an image costs about as much as this many characters
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How many documents an update added, replaced, found unchanged and removed."""
+
+    added: int = 0
+    replaced: int = 0
+    unchanged: int = 0
+    removed: int = 0
+
+
+def update(
+    writer: Writer,
+    old: Snapshot | None,
+    documents: Iterable[Document],
+    drop: Callable[[str, str], bool],
+    models: Models,
+    engine: Engine,
+    progress: bool,
+) -> Changes:
+    """Upsert `documents`, and remove each other one for which `drop(id, source)` holds.
+
+    All input is read before any model runs, so bad input is reported at once.
+    """
+    pool = _Pool(writer, old, models)
+    before = dict(pool.labels)
+    wanted: dict[str, tuple[str, str, str]] = {}
+    todo = []
+    for document in tqdm(documents, "reading", unit=" documents", delay=2, leave=False, disable=not progress):
+        if not isinstance(document, Document):
+            raise InputError(f"expected a Document, not {type(document).__name__}")
+        document = _with_images(document, Image, _encode)
+        label = document_digest(document), document.source, json.dumps(dict(document.metadata))
+        if document.id not in wanted and label[0] not in pool.row:
+            todo.append(
+                _with_images(document, bytes, lambda data: writer.scratch(lambda p: p.write_bytes(data)))
+            )
+        if wanted.setdefault(document.id, label) != label:
+            raise InputError(f"id {document.id!r} names two different documents")
+    kept = {id: label for id, label in before.items() if id not in wanted and not drop(id, label[1])}
+    after = dict(sorted({**kept, **wanted}.items()))
+    if not after and not old:
+        raise InputError("there are no documents to index")
+    if not (writer.folder / MANIFEST).exists():
+        writer.write_manifest(Manifest(config=models.config))
+
+    def run(job: Job, windows: Sequence[Any], costs: Sequence[int], name: str) -> None:
+        cost = {"total": sum(costs), "bar_format": "{l_bar}{bar}| {elapsed}, {remaining} left"}
+        with tqdm(desc=name, disable=not (progress and windows), **cost) as bar:
+            for number, table in engine(job, windows, models):
+                pool.add(writer.record(table, Manifest(config=models.config, models=models.identities)))
+                bar.update(costs[number])
+
+    todo.sort(key=_cost)  # texts of like length batch without padding
+    spans, costs = _windows(list(map(_cost, todo)))
+    run(extract, [todo[span] for span in spans], costs, f"indexing {len(todo):,} documents")
+
+    digests = [digest for digest, _, _ in after.values()]
+    joint = models.config.joint is not None and (
+        models.config.photo_search == "always" or any(pool.row[digest].images for digest in digests)
+    )
+    if joint and (lacking := [digest for digest in digests if not pool.row[digest].joint]):
+        table = pool.take(lacking)
+        spans, costs = _windows([4 * size + 100 for size in pc.utf8_length(table["text"]).to_pylist()])
+        run(embed_joint, [table[span] for span in spans], costs, "embedding text for photo search")
+
+    manifest = Manifest(config=models.config, models=models.identities, joint=joint)
+    if (
+        old
+        and after == before
+        and manifest == old.manifest.model_copy(update={"documents": None, "graph": None})
+    ):
+        writer.sweep(old.rows, old.manifest)
+    else:
+        table = pool.take(digests)
+        for position, name in ((1, "source"), (2, "metadata")):
+            values = pa.array([label[position] for label in after.values()], pa.large_string())
+            table = table.set_column(SCHEMA.get_field_index(name), name, values)
+        writer.commit(table, manifest)
+    same = sum(before.get(id) == label for id, label in wanted.items())
+    added = len(wanted.keys() - before.keys())
+    return Changes(added, len(wanted) - added - same, same, len(before.keys() - after.keys()))
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    images: bool
+    joint: bool
+
+
+class _Pool:
+    """Every extraction at hand, by digest: the committed ones, the journal's, and this run's."""
+
+    def __init__(self, writer: Writer, old: Snapshot | None, models: Models) -> None:
+        self.tables, self.size = [SCHEMA.empty_table()], 0
+        self.row: dict[str, _Row] = {}
+        self.labels: dict[str, tuple[str, str, str]] = {}
+        if old:
+            ids, *label = (old.rows[name].to_pylist() for name in ("id", "digest", "source", "metadata"))
+            self.labels = dict(zip(ids, zip(*label, strict=True), strict=True))
+            self.add(pa.table(old.rows))
+        for manifest, table in writer.journal():
+            try:
+                models.continue_from(manifest.config, manifest.models)
+            except ModelError:  # the work of other models is of no use
+                continue
+            self.add(table)
+
+    def add(self, table: pa.Table) -> None:
+        images = pc.list_value_length(table["images"]).to_pylist()
+        joint = table["chunks_joint"].is_valid().to_pylist()
+        for number, digest in enumerate(table["digest"].to_pylist()):
+            if joint[number] or digest not in self.row:
+                self.row[digest] = _Row(self.size + number, images[number] > 0, joint[number])
+        self.tables.append(table.replace_schema_metadata())
+        self.size += len(table)
+
+    def take(self, digests: Collection[str]) -> pa.Table:
+        return pa.concat_tables(self.tables).take(pa.array([self.row[d].number for d in digests], pa.int64()))
+
+
+def _encode(image: Image) -> bytes:
+    load_image(image, max_side=IMAGE_SIDE).save(data := BytesIO(), "PNG", compress_level=1)
+    return data.getvalue()
+
+
+def _with_images(document: Document, kind: type, convert: Callable[[Any], Any]) -> Document:
+    """The document with its images of one kind converted, so that waiting documents hold no pixels."""
+    if not any(isinstance(figure.image, kind) for figure in document.figures):
+        return document
+    figures = [
+        replace(figure, image=convert(figure.image), name=figure_name(figure, number))
+        if isinstance(figure.image, kind)
+        else figure
+        for number, figure in enumerate(document.figures)
+    ]
+    return replace(document, images=figures)
+
+
+def _cost(document: Document) -> int:
+    return 100 + len(document.text) + _IMAGE * len(document.images)
+
+
+def _windows(costs: Sequence[int]) -> tuple[list[slice], list[int]]:
+    """Consecutive slices that each cost about `_WINDOW`, and what they cost."""
+    spans, totals, start, total = [], [], 0, 0
+    for end, cost in enumerate(costs, 1):
+        total += cost
+        if total >= _WINDOW or end == len(costs):
+            spans.append(slice(start, end))
+            totals.append(total)
+            start, total = end, 0
+    return spans, totals

@@ -1,0 +1,225 @@
+"""The index that users hold."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
+
+from .documents import Document, Query
+from .errors import InputError
+from .extraction.config import ConfigSource, ModelConfig, load_config
+from .extraction.engine import load_engine
+from .extraction.models import Models
+from .extraction.runtime import resolve_device
+from .graph.hetero import to_hetero_data
+from .graph.snapshot import MANIFEST, Snapshot, read_manifest, read_snapshot
+from .graph.update import Changes, update
+from .graph.writer import open_writer
+from .retrieval.filters import Where, as_ids
+from .retrieval.hits import Results
+from .retrieval.queries import QueryBatch, encode_queries
+from .retrieval.registry import RetrieverSpec
+from .retrieval.retriever import Retriever
+from .retrieval.search import Searcher
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
+
+    from .generation import Answer, Generator
+
+Prune = bool | Callable[[str], bool]
+
+
+class Index:
+    """Documents and their images as a graph, in a folder. Get one from `Index.build` or `Index.open`.
+
+    It shows the folder as it was when opened, or when last changed through this object. Any number of
+    threads may search it, also while one adds or removes.
+    """
+
+    searcher: Searcher
+
+    def __init__(self, path: str | os.PathLike[str], models: Models) -> None:
+        self.path, self.models, self.changes = Path(path).expanduser().absolute(), models, Changes()
+        self._graph: tuple[Snapshot, HeteroData] | None = None
+        self._generator: Generator | None = None
+
+    @classmethod
+    def build(
+        cls,
+        documents: Iterable[Document],
+        path: str | os.PathLike[str],
+        *,
+        config: ConfigSource | None = None,
+        device: str = "auto",
+        trust_remote_code: bool = False,
+        prune: Prune = False,
+        engine: Literal["local", "ray"] = "local",
+        progress: bool = True,
+        **models: Any,
+    ) -> Self:
+        """Create the index at `path`, or update the one that is there, as `add` does.
+
+        Args:
+            config: A preset's name, a YAML file or a mapping. By default, the index's own or `default`.
+            models: Your own `parser`, `text`, `joint` or `grounding` object.
+        """
+        folder = Path(path).expanduser()
+        if config is None:
+            stored = read_manifest(folder) if (folder / MANIFEST).is_file() else None
+            config = stored.config if stored and stored.documents else ModelConfig()
+        index = cls(path, Models(load_config(config), resolve_device(device), trust_remote_code, **models))
+        index.add(documents, prune=prune, engine=engine, progress=progress)
+        return index
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        device: str = "auto",
+        trust_remote_code: bool = False,
+        **models: Any,
+    ) -> Self:
+        """Open an index. Its models load when first needed; pass again any that you built it with as objects."""
+        snapshot = read_snapshot(Path(path).expanduser().absolute())
+        manifest = snapshot.manifest
+        index = cls(path, Models(manifest.config, resolve_device(device), trust_remote_code, **models))
+        index.models.continue_from(manifest.config, manifest.models)
+        index.searcher = Searcher(snapshot, index.models.device)
+        return index
+
+    def add(
+        self,
+        documents: Iterable[Document] | Document,
+        *,
+        prune: Prune = False,
+        engine: Literal["local", "ray"] = "local",
+        progress: bool = True,
+    ) -> Changes:
+        """Add new documents and replace changed ones, by id. Unchanged documents reach no model.
+
+        Args:
+            prune: Also remove the documents that are not among these: all, or those whose `source` passes.
+        """
+        documents = [documents] if isinstance(documents, Document) else documents
+        drop = prune if callable(prune) else lambda source: prune
+        return self._update(documents, lambda id, source: drop(source), engine, progress)
+
+    def remove(self, ids: Collection[str] | str) -> Changes:
+        """Remove documents, with their text and images, from the disk. An unknown id removes nothing."""
+        unwanted = as_ids(ids)
+        return self._update((), lambda id, source: id in unwanted, "local", False, unwanted)
+
+    def _update(
+        self,
+        documents: Iterable[Document],
+        drop: Callable[[str, str], bool],
+        engine: str,
+        progress: bool,
+        expected: Collection[str] = (),
+    ) -> Changes:
+        run = load_engine(engine)
+        with open_writer(self.path) as writer:
+            old = None
+            if (self.path / MANIFEST).exists() and read_manifest(self.path).documents:
+                old = read_snapshot(self.path)  # another process may have committed since we opened it
+                self.models.continue_from(old.manifest.config, old.manifest.models)
+            if unknown := sorted(
+                set(expected).difference(old.rows["id"].to_pylist() if old and expected else ())
+            ):
+                raise InputError(
+                    f"{self.path} has no document with the id {', '.join(map(repr, unknown[:10]))}"
+                )
+            self.changes = update(writer, old, documents, drop, self.models, run, progress)
+            self.searcher = Searcher(read_snapshot(self.path), self.models.device)
+            return self.changes
+
+    @overload
+    def search(self, query: str | Query, k: int = ..., **options: Any) -> Results: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def search(
+        self, query: Sequence[str | Query] | QueryBatch, k: int = ..., **options: Any
+    ) -> list[Results]: ...
+
+    def search(  # type: ignore[misc]
+        self,
+        query: str | Query | Sequence[str | Query] | QueryBatch,
+        k: int = 10,
+        *,
+        retriever: RetrieverSpec = "mg2rag",
+        group: bool = False,
+        where: Where | None = None,
+        ids: Collection[str] | None = None,
+    ) -> Results | list[Results]:
+        """The best k chunks for a query, or for each of several.
+
+        Args:
+            retriever: `mg2rag`, `paper`, `dense`, `bm25`, `hybrid`, `dualg`, another preset, a YAML file, a
+                mapping of settings or a checkpoint folder.
+            group: Return the best chunk of each of k documents.
+            where, ids: Search only the documents with this metadata, or with these ids.
+        """
+        if isinstance(k, bool) or not hasattr(k, "__index__") or k < 1:
+            raise InputError(f"k must be a whole number of at least 1, not {k!r}")
+        searcher, single = self.searcher, isinstance(query, str | Query)
+        chosen, allowed = searcher.retriever(retriever), searcher.filters.allowed(where, ids)
+        if not isinstance(query, QueryBatch):
+            query = encode_queries(_as_queries(query), self.models, searcher.space, chosen.needs)
+        results = searcher.search(query, int(k), chosen, group, allowed)
+        return results[0] if single else results
+
+    def encode(self, queries: Sequence[str | Query]) -> QueryBatch:
+        """Run the encoders once, to search with several retrievers."""
+        return encode_queries(_as_queries(queries), self.models, self.searcher.space)
+
+    def retriever(self, spec: RetrieverSpec = "mg2rag") -> Retriever:
+        return self.searcher.retriever(spec)
+
+    def ask(
+        self,
+        query: str | Query,
+        k: int = 5,
+        *,
+        retriever: RetrieverSpec = "mg2rag",
+        where: Where | None = None,
+        ids: Collection[str] | None = None,
+        generator: "Generator | None" = None,
+        **options: Any,
+    ) -> "Answer":
+        """Search, then answer from the hits. `options` are those of `generation.answer`."""
+        from .generation import answer, load_generator
+
+        results = self.search(query, k, retriever=retriever, where=where, ids=ids)
+        if generator is None:
+            generator = self._generator = self._generator or load_generator(device=str(self.models.device))
+        return answer(results, generator, **options)
+
+    @property
+    def graph(self) -> "HeteroData":
+        """The graph for your own PyG models. Changing it does not change the index."""
+        snapshot = self.searcher.snapshot
+        if self._graph is None or self._graph[0] is not snapshot:
+            self._graph = snapshot, to_hetero_data(snapshot.graph)
+        return self._graph[1]
+
+    @property
+    def ids(self) -> list[str]:
+        """Ascending. `graph["chunk"].document` indexes this."""
+        return list(self.searcher.filters.ids)
+
+    def __len__(self) -> int:
+        return len(self.searcher.snapshot.rows)
+
+    def __repr__(self) -> str:
+        return f"Index({str(self.path)!r}, {len(self):,} documents)"
+
+    def info(self) -> dict[str, Any]:
+        return self.searcher.snapshot.info()
+
+
+def _as_queries(queries: str | Query | Iterable[str | Query]) -> list[Query]:
+    if isinstance(queries, str | Query) or not isinstance(queries, Iterable):
+        queries = [queries]
+    return [query if isinstance(query, Query) else Query(query) for query in queries]

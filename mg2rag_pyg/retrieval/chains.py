@@ -1,0 +1,73 @@
+"""Scoring chunks by the chains that they are part of.
+
+A chain is a few chunks that together answer a question. Its score rewards each chunk's own match, the share
+of the question that they cover together, and the links between them; each further chunk has a cost. A
+chunk's score is the log of its probability of being in the chain, under a softmax over a beam of chains.
+When one chunk covers the whole question, no second pays its cost, and the ranking is that of a single hop.
+"""
+
+import torch
+from torch import Tensor
+
+from ..graph.graph import ALIAS, CONCEPT, LEAD, NAME
+from ..nn.vectors import stable_topk
+from .candidates import Candidates
+from .settings import MG2RAGSettings
+
+_BEAM = 12
+
+
+def link_ends(c: Candidates, s: MG2RAGSettings) -> tuple[Tensor, Tensor]:
+    """[B, K, U] how strongly each chunk mentions each entity where it matches the question, and is about it."""
+    rarity = (c.entity_chunks - 1).clamp_min(1).pow(-s.link_rarity / 2) * torch.where(
+        c.entity_named, s.link_named, 1
+    )
+    match = (s.link_match * c.mention_lexical + s.link_dense * c.mention_dense / 4).exp()
+    mention = match * ((c.role == NAME) + s.link_concept * (c.role == CONCEPT))
+    about = (c.role >= LEAD) + s.link_alias * (c.role == ALIAS)
+    return mention * rarity[:, None], about * rarity[:, None]
+
+
+def links(c: Candidates, s: MG2RAGSettings) -> Tensor:
+    """[B, K, K] how well chunk j follows from chunk i: a soft maximum over the entities that they share."""
+    mention, about = (end.double() ** 4 for end in link_ends(c, s))
+    rare = (c.entity_chunks - 1).clamp_min(1).pow(-1)[:, None]
+    onward = mention @ (about + s.link_shared**4 * rare * mention).mT
+    back = about @ (s.link_back**4 * mention + s.link_twin**4 * about).mT
+    return (onward + back).sqrt().sqrt().float()
+
+
+def score_chains(c: Candidates, link: Tensor, s: MG2RAGSettings) -> Tensor:
+    """[B, K] log probabilities, up to a constant."""
+    absent = torch.where(c.chunk < 0, -1e4, 0)
+    holds = torch.where(c.term_cover > 0, s.presence + (1 - s.presence) * c.term_cover, 0)
+    cover = torch.cat(
+        [s.term_cover * holds * c.term_share[:, None], s.name_cover * c.name_cover], dim=2
+    ).double()
+    following = s.next_pagerank * c.pagerank + s.next_dense * c.dense + absent
+    size, rows = c.chunk.size(1), torch.arange(len(c.chunk), device=c.chunk.device)[:, None]
+    single = torch.eye(size, dtype=torch.bool, device=c.chunk.device)
+
+    # A beam starts from the empty chain. `score` [B, chains, K] extends each chain with each chunk.
+    score = (s.first_pagerank * c.pagerank + s.first_dense * c.dense + absent + cover.sum(2).float())[:, None]
+    members, covered, linked = (
+        torch.zeros_like(score, dtype=torch.bool),
+        cover[:, :1] * 0,
+        torch.zeros_like(score),
+    )
+    total = score[:, 0]
+    for length in range(2, s.chain_length + 1):
+        kept, slot = stable_topk(score.flatten(1), _BEAM)
+        parent, last = slot // size, slot % size
+        members = members[rows, parent] | single[last]
+        covered = torch.maximum(covered[rows, parent], cover[rows, last])
+        linked = torch.maximum(linked[rows, parent], link[rows, last])
+        gain = (cover[:, None] - covered[:, :, None]).clamp_min(0).sum(3).float()
+        cost = s.hop_cost if length == 2 else s.long_cost
+        score = (kept[:, :, None] + following[:, None] + gain + s.link * linked - cost).masked_fill(
+            members, -1e4
+        )
+        # Each new chain counts for its last chunk and for its earlier ones.
+        earlier = score.logsumexp(2, keepdim=True).expand_as(score).masked_fill(~members, -1e4)
+        total = torch.cat([total[:, None], score, earlier], dim=1).logsumexp(1)
+    return total

@@ -1,0 +1,33 @@
+"""From what a user calls a retriever to the retriever."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from ..settings import read_settings
+from .baselines import BM25, Dense, Hybrid
+from .mg2rag import MG2RAG
+from .paper import Paper
+from .retriever import Retriever
+from .settings import parse_settings
+from .space import SearchSpace
+
+RetrieverSpec: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+"""A preset's name, a YAML file, a mapping of settings, or a checkpoint folder."""
+
+_CLASSES: dict[str, type[Retriever]] = {
+    "mg2rag": MG2RAG,
+    "paper": Paper,
+    "dense": Dense,
+    "bm25": BM25,
+    "hybrid": Hybrid,
+}
+
+
+def load_retriever(spec: RetrieverSpec, space: SearchSpace, models: Mapping[str, Any]) -> Retriever:
+    """`models` are the identities of the index's models."""
+    if isinstance(spec, Mapping):
+        settings = parse_settings(spec)
+    else:
+        settings = parse_settings(read_settings(spec, "retrievers"), spec)
+    return _CLASSES[settings.method](space, settings)

@@ -1,0 +1,72 @@
+"""Searching one snapshot of an index: batches, grouping by document, and the retrievers in use."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from ..graph.snapshot import Snapshot
+from .evidence import Evidence
+from .filters import Filters
+from .hits import Results
+from .queries import Probe, QueryBatch
+from .ragged import repeats, take
+from .registry import RetrieverSpec, load_retriever
+from .retriever import Ranking, Retriever
+from .space import SearchSpace
+
+
+class Searcher:
+    def __init__(self, snapshot: Snapshot, device: torch.device) -> None:
+        self.snapshot, self.space = snapshot, SearchSpace(snapshot.graph, device)
+        self.evidence, self.filters = Evidence(snapshot, self.space), Filters(snapshot)
+        self._load = lru_cache(16)(
+            lambda key: load_retriever(json.loads(key), self.space, snapshot.manifest.models)
+        )
+
+    def retriever(self, spec: RetrieverSpec) -> Retriever:
+        """Kept for the next search, since it holds the weighted graph."""
+        return self._load(json.dumps(dict(spec) if isinstance(spec, Mapping) else spec, default=str))
+
+    @torch.no_grad()
+    def search(
+        self, batch: QueryBatch, k: int, retriever: Retriever, group: bool, allowed: Tensor | None
+    ) -> list[Results]:
+        graph = self.space.graph
+        results = [Results(query) for query in batch.queries]
+        if allowed is not None:
+            allowed = allowed.to(graph.device)
+        alike = defaultdict(list)
+        for row, query in enumerate(batch.queries if graph.num_chunks else ()):
+            alike[bool(query.text.strip()), query.image is not None].append(row)
+        size = 32 if graph.device.type == "cpu" else max(1, min(512, 2**29 // max(graph.num_nodes, 1)))
+        for rows in (
+            rows[start : start + size] for rows in alike.values() for start in range(0, len(rows), size)
+        ):
+            part = batch[rows]
+            probe = part.bind(self.space)
+            ranking = (self._rank_documents if group else _rank_chunks)(
+                retriever, probe, min(k, graph.num_chunks), allowed
+            )
+            for row, found in zip(rows, self.evidence.results(part.queries, probe, ranking), strict=True):
+                results[row] = found
+        return results
+
+    def _rank_documents(self, retriever: Retriever, probe: Probe, k: int, allowed: Tensor | None) -> Ranking:
+        """The best chunk of each of the best k documents, looking as deep as long documents make it necessary."""
+        graph = self.space.graph
+        depth = min(graph.num_chunks, k * -(-graph.num_chunks // len(self.snapshot.rows)))
+        while True:
+            score, chunk, trace = retriever.rank(probe, depth, allowed)
+            first = ~repeats(take(graph.chunk_document, chunk, -1)) & (chunk >= 0)
+            if depth == graph.num_chunks or ((first.sum(1) >= k) | (chunk[:, -1] < 0)).all():
+                slot = first.byte().argsort(dim=1, descending=True, stable=True)[:, :k]
+                return Ranking(score.gather(1, slot), chunk.masked_fill(~first, -1).gather(1, slot), trace)
+            depth = min(graph.num_chunks, 4 * depth)
+
+
+def _rank_chunks(retriever: Retriever, probe: Probe, k: int, allowed: Tensor | None) -> Ranking:
+    return retriever.rank(probe, k, allowed)

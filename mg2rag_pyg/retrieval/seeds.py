@@ -1,0 +1,161 @@
+"""Where a query's PageRank starts: chunks, sentences, images and regions that match it, and entity names.
+
+Cosines of different levels and models are not comparable, so each level's become z-scores over that level,
+and then a distribution by softmax. Sentences and regions pass theirs to entities through M_S and M_O.
+"""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..graph.graph import ALIAS
+from ..nn.push import Mass
+from ..nn.vectors import VectorTable
+from .baselines import top_scores
+from .lexical import bm25, term_shares
+from .queries import Probe
+from .ragged import best, take
+from .settings import MG2RAGSettings
+from .space import SearchSpace
+
+_CHUNKS, _OTHERS = 48, 16  # matches kept from a level
+_ENTITIES = 16  # of one sentence or region
+_CAPTION_Z = 3  # a question describes an image when it fits this much better than the index's own text does
+
+
+class Seeds(NamedTuple):
+    """[B, S] each: `mass` on `node`, because of the match with `row` of `level`. A mass of 0 is padding."""
+
+    level: str
+    row: Tensor
+    node: Tensor
+    mass: Tensor
+
+
+class Trace(NamedTuple):
+    """How a batch's PageRank came about."""
+
+    seeds: list[Seeds]
+    mass: Mass
+    candidates: Any = None
+
+
+def join_seeds(seeds: list[Seeds]) -> tuple[Tensor, Tensor]:
+    return torch.cat([s.node for s in seeds], dim=1), torch.cat([s.mass for s in seeds], dim=1)
+
+
+def z_scores(table: VectorTable, query: Tensor, cosine: Tensor) -> Tensor:
+    mean, deviation = table.moments(query)
+    return (cosine - mean) / deviation
+
+
+class TextMatch:
+    """How well chunks match a question, with no graph: z(cosine) + `lexical` × the share of BM25's maximum."""
+
+    def __init__(self, space: SearchSpace, probe: Probe, lexical: float) -> None:
+        assert probe.text is not None
+        self.table, self.query, self.weight = space.text["chunks"], probe.text, lexical
+        self.mean, self.deviation = self.table.moments(self.query)
+        self.term_share = term_shares(space.graph, probe.terms)
+        self.lexical = bm25(space.graph, probe, self.term_share)
+
+    def dense(self, chunk: Tensor) -> Tensor:
+        return (self.table.score(self.query, chunk) - self.mean) / self.deviation
+
+    def at(self, chunk: Tensor) -> Tensor:
+        return self.dense(chunk) + self.weight * self.lexical.gather(1, chunk.clamp_min(0))
+
+    def top(self, k: int, allowed: Tensor | None) -> tuple[Tensor, Tensor]:
+        cosine, near = self.table.search(self.query, k, allowed)
+        chunk = torch.cat(
+            [near.masked_fill(cosine.isinf(), -1), top_scores(self.lexical, k, allowed).chunk], dim=1
+        )
+        return best(self.at(chunk), chunk, k)
+
+
+def question_seeds(
+    space: SearchSpace, probe: Probe, match: TextMatch, s: MG2RAGSettings, allowed: Tensor | None
+) -> list[Seeds]:
+    graph = space.graph
+    score, chunk = match.top(_CHUNKS, allowed)
+    seeds = [Seeds("chunks", chunk, chunk, _softmax(score / s.temperature))]
+    if s.graph and s.seed_sentences:
+        z, row = _search(space, space.text["sentences"], "sentences", match.query, allowed)
+        seeds.append(_onto_nodes(space, "sentences", row, s.seed_sentences * _softmax(z / s.temperature), s))
+    if s.graph and s.seed_names:
+        mass = name_weights(space, probe.names)
+        mass = s.seed_names * mass / mass.sum(1, keepdim=True).clamp_min(1)
+        seeds.append(Seeds("names", probe.names, probe.names + graph.first_entity, mass))
+    if probe.caption is not None and probe.photo is None:
+        for level, weight in (
+            ("images", s.seed_images),
+            ("regions", s.seed_images * bool(s.photo_regions) / 4),
+        ):
+            if weight and s.graph | (level == "images") and len(table := space.joint[level]):
+                z, row = _search(space, table, level, probe.caption, allowed)
+                mass = weight * _softmax(z) * _describes(space, table, probe.caption, row)
+                seeds.append(_onto_nodes(space, level, row, mass, s))
+    return seeds
+
+
+def photo_seeds(space: SearchSpace, photo: Tensor, s: MG2RAGSettings, allowed: Tensor | None) -> list[Seeds]:
+    weights = {"chunks": s.photo_chunks, "images": s.photo_images}
+    if s.graph:
+        weights |= {"sentences": s.photo_sentences, "regions": s.photo_regions, "names": s.photo_names}
+    seeds = []
+    for level, weight in weights.items():
+        if (weight or level == "chunks") and len(
+            table := space.names if level == "names" else space.joint[level]
+        ):
+            z, row = _search(space, table, level, photo, allowed)
+            seeds.append(_onto_nodes(space, level, row, weight * _softmax(z / s.photo_temperature), s))
+    return seeds
+
+
+def name_weights(space: SearchSpace, names: Tensor) -> Tensor:
+    """How specific each entity named in a question is."""
+    graph = space.graph
+    topic = take(graph.entity_role, names) >= ALIAS
+    return take(graph.entity_chunks, names, torch.inf).pow(torch.where(topic, -0.5, -1.0))
+
+
+def _search(
+    space: SearchSpace, table: VectorTable, level: str, query: Tensor, allowed: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    cosine, row = table.search(
+        query, _CHUNKS if level == "chunks" else _OTHERS, space.allowed_rows(allowed, level)
+    )
+    return z_scores(table, query, cosine), row.masked_fill(cosine.isinf(), -1)
+
+
+def _softmax(score: Tensor) -> Tensor:
+    return score.softmax(1).nan_to_num()
+
+
+def _describes(space: SearchSpace, table: VectorTable, caption: Tensor, row: Tensor) -> Tensor:
+    """[B, K] in (0, 1). Most questions describe no image, and their nearest one must then seed nothing."""
+    mean, deviation = space.joint["sentences"].moments(table.vectors[row.flatten()].float())
+    z = (table.score(caption, row) - mean.view_as(row)) / deviation.view_as(row).clamp(0.015, 0.025)
+    return torch.sigmoid(2 * (z - _CAPTION_Z))
+
+
+def _onto_nodes(space: SearchSpace, level: str, row: Tensor, mass: Tensor, s: MG2RAGSettings) -> Seeds:
+    graph = space.graph
+    if level in ("chunks", "images", "names"):
+        first = {"chunks": 0, "images": graph.num_chunks, "names": graph.first_entity}[level]
+        return Seeds(level, row, row + first, mass)
+    if level == "sentences":
+        entity = take(graph.mention_index[1], space.sentence_entities.padded(row, _ENTITIES), -1)
+        share = 1 / take(graph.entity_chunks, entity, torch.inf)
+    else:
+        grounding = space.region_entities.padded(row, _ENTITIES)
+        entity = take(graph.grounding_index[1], grounding, -1)
+        share = take(graph.grounding_confidence, grounding) / take(graph.entity_chunks, entity, 1)
+    mass = mass[:, :, None] * share / share.sum(2, keepdim=True).clamp_min(1e-9)
+    return Seeds(
+        level,
+        row[:, :, None].expand_as(entity).flatten(1),
+        entity.flatten(1) + graph.first_entity,
+        mass.flatten(1),
+    )

@@ -1,0 +1,102 @@
+"""The settings of each retriever. docs/configuration.md describes them, and `configs/retrievers` has presets."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ..errors import InputError
+from ..settings import Settings
+
+Weight = Annotated[float, Field(ge=0)]
+Damping = Annotated[float, Field(ge=0, lt=1)]
+Count = Annotated[int, Field(ge=0, le=10_000)]
+
+
+class BaselineSettings(Settings):
+    method: Literal["dense", "bm25", "hybrid"]
+
+
+class PaperSettings(Settings):
+    """The defaults of the authors' code. Each `*_k` is for chunks, sentences, images and regions."""
+
+    method: Literal["paper"] = "paper"
+    damping: Damping = 0.85
+    chunk_weight: Weight = 0.05
+    image_weight: Weight = 1
+    text_weight: Weight = 1
+    photo_weight: Weight = 1
+    text_k: tuple[Count, Count, Count, Count] = (4, 10, 10, 10)
+    photo_k: tuple[Count, Count, Count, Count] = (10, 10, 20, 10)
+
+
+class MG2RAGSettings(Settings):
+    """The defaults were chosen by `eval/tune.py` on train splits."""
+
+    method: Literal["mg2rag"] = "mg2rag"
+
+    # Seeds from a question
+    lexical: Weight = 10
+    temperature: float = Field(1, gt=0)
+    seed_sentences: Weight = 0.3
+    seed_names: Weight = 1
+    seed_images: Weight = 1
+
+    # Seeds from a photo
+    photo_chunks: Weight = 1
+    photo_sentences: Weight = 0.2
+    photo_names: Weight = 1
+    photo_images: Weight = 0.5
+    photo_regions: Weight = 0.2
+    photo_question: Weight = 0.05
+    photo_temperature: float = Field(1, gt=0)
+
+    # Propagation
+    graph: bool = True
+    damping: Damping = 0.7
+    photo_damping: Damping = 0.3
+    about_edges: Weight = 10
+    alias_edges: Weight = 3
+    concept_edges: Weight = 0.1
+    semantic_edges: Weight = 0.1
+    grounding_edges: Weight = 1
+
+    # Chains
+    candidates: int = Field(40, ge=1, le=256)
+    second_look: int = Field(16, ge=0, le=256)
+    chain_length: int = Field(4, ge=0, le=6)
+    first_pagerank: Weight = 0.5
+    next_pagerank: Weight = 0.3
+    first_dense: Weight = 0.5
+    next_dense: Weight = 0.3
+    term_cover: Weight = 6
+    name_cover: Weight = 2
+    link: Weight = 3
+    link_back: Weight = 0.5
+    link_shared: Weight = 0.5
+    link_twin: Weight = 0.3
+    link_match: Weight = 1
+    link_dense: Weight = 1
+    link_rarity: Weight = 0.25
+    link_named: Weight = 0
+    link_alias: Weight = 0.7
+    link_concept: Weight = 0
+    hop_cost: Weight = 2
+    long_cost: Weight = 2
+    presence: Weight = 0.5
+
+
+RetrieverSettings = BaselineSettings | PaperSettings | MG2RAGSettings
+
+_METHODS: dict[str, type[RetrieverSettings]] = {
+    "mg2rag": MG2RAGSettings,
+    "paper": PaperSettings,
+    **dict.fromkeys(("dense", "bm25", "hybrid"), BaselineSettings),
+}
+
+
+def parse_settings(values: Mapping[str, Any], origin: object = "retriever") -> RetrieverSettings:
+    method = values.get("method", "mg2rag")
+    if not isinstance(method, str) or method not in _METHODS:
+        raise InputError(f"{origin}: method must be one of {', '.join(_METHODS)}, not {method!r}")
+    return _METHODS[method].parse(values, origin)
