@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
-from torch_geometric.utils import coalesce
+from torch_geometric.utils import coalesce, to_undirected
 
 MENTIONS, RELATIONS, VECTORS, WIDTH = 20, 2, 5, 384  # a document; and a vector's dimensions
 
@@ -45,12 +45,12 @@ def synthetic(documents: int) -> Corpus:
     contextual = torch.stack([torch.arange(documents).repeat_interleave(MENTIONS), entity.flatten()])
     semantic = entity[:, : 2 * RELATIONS].reshape(-1, 2).T
     weight = torch.cat([torch.ones(contextual.size(1)), torch.full(semantic.shape[1:], 2.0)])
-    edges = _undirected(torch.cat([contextual, semantic], 1), weight)
+    edges = to_undirected(torch.cat([contextual, semantic], 1), weight)
     return Corpus(f"{documents:,}", documents, documents + len(names), *edges)
 
 
 def indexed(path: Path) -> Corpus:
-    """The graph of an index, with every edge at weight 1."""
+    """The graph of an index, with the paper's weights."""
     from mg2rag_pyg import Index
 
     graph = Index.open(path, device="cpu").graph
@@ -61,22 +61,17 @@ def indexed(path: Path) -> Corpus:
         [
             edges.long() + torch.tensor([[offset[source]], [offset[target]]])
             for (source, _, target), edges in graph.edge_index_dict.items()
-            if source in offset and target in offset
         ],
         1,
     )
-    edge_index, weight = _undirected(edge_index, torch.ones(edge_index.size(1)))
-    return Corpus(path.name, graph["chunk"].num_nodes, total, edge_index, weight.fill_(1), path)
+    weight = torch.cat(list(graph.edge_weight_dict.values())).float()
+    return Corpus(path.name, graph["chunk"].num_nodes, total, *coalesce(edge_index, weight), path)
 
 
 def embeddings(rows: int, seed: int) -> Tensor:
-    """float16 unit vectors around one direction, as a text encoder's are: cosines of 0.80 ± 0.02."""
+    """float16 unit vectors around one direction, as a text encoder's are: cosines near 0.8."""
     centre = 2 * torch.randn(WIDTH, generator=torch.Generator().manual_seed(0))
     random, out = torch.Generator().manual_seed(seed), torch.empty(rows, WIDTH, dtype=torch.float16)
     for tile in out.split(4096):
         tile.copy_(normalize(centre + torch.randn(tile.shape, generator=random)))
     return out
-
-
-def _undirected(edge_index: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    return coalesce(torch.cat([edge_index, edge_index.flip(0)], 1), weight.repeat(2))

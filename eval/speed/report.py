@@ -60,7 +60,7 @@ def plot(path: Path, sections: list[Section], rows: dict[str, list[Row]]) -> Non
             axes.loglog([row.documents for row in shown], ms, "o-", color=colour, label=name)
         case = ", ".join(f"{key} {value}" for key, value in shown[0].case.items())
         axes.set(title=f"{section.title}\n{case}", xlabel="documents", ylabel="ms a query")
-        axes.legend(frameon=False)
+        axes.legend(frameon=False, fontsize="small", loc="upper left")
     figure.savefig(path, dpi=110)
 
 

@@ -41,7 +41,8 @@ class PersonalizedPageRank(MessagePassing):
             or is lost ("drop", as in the MG²-RAG code).
 
     Shapes:
-        restart: [nodes, queries] or [nodes]. The result has the same shape, in float32 or float64.
+        restart: [nodes, queries] or [nodes]. The result has the same shape, and is float32 unless this is
+            float64. Prefer float64 when a node sums tens of thousands of equal messages: float32 drifts.
         edge_index: [2, edges], from source to target, with an optional edge_weight [edges]; or `adj_t`
             [targets, sources], as a torch sparse tensor or a `torch_sparse.SparseTensor`.
 

@@ -37,7 +37,7 @@ def stable_topk(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 def has_int8_product() -> bool:
     """Whether torch has a fast int8 matrix product on this CPU. It takes AVX-512 VNNI."""
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict = getattr(torch.cpu, "get_capabilities", dict)()
     return torch.backends.mkldnn.is_available() and capabilities.get("avx512_vnni", False)
 
 
