@@ -1,8 +1,9 @@
-"""Hits made by hand, for tests that need no index."""
+"""Hits made by hand, and a small index, for the tests of what is done with results."""
 
+from fakes import fake_models, picture
 from PIL import Image
 
-from mg2rag_pyg.documents import Query
+from mg2rag_pyg.documents import Document, Query
 from mg2rag_pyg.retrieval.hits import Hit, ImageMatch, Position, RegionMatch, Results, Step
 
 
@@ -51,3 +52,17 @@ def two_hops(folder):
             heading="Early life",
         ),
     )
+
+
+def film_index(folder, *more):
+    from mg2rag_pyg import Index
+
+    documents = [
+        Document(
+            "film", "Blue Harbour is a film. Mira Kovac directed it.", "Blue Harbour", metadata={"year": 1999}
+        ),
+        Document("mira", "Mira Kovac was born in Zagreb.", "Mira Kovac", metadata={"year": 1960}),
+        Document("city", "Zagreb lies on the Sava.", "Zagreb"),
+        Document("flag", "The flag is red on the right.", "Flag", [picture("green", "red")]),
+    ]
+    return Index.build([*documents, *more], folder / "index", progress=False, **fake_models())
