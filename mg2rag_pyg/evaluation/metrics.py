@@ -1,0 +1,57 @@
+"""Ranking metrics for one question, as trec_eval defines them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..retrieval.hits import Hit
+from .dataset import Passage
+
+# Name -> heading. A measure at a cut-off is named as in "recall@5".
+METRICS = {
+    "recall": "Recall",
+    "hit": "Hit",
+    "all": "All-gold",
+    "mrr": "MRR",
+    "ndcg": "nDCG",
+    "passage": "Passage",
+}
+
+
+def heading(measure: str) -> str:
+    name, _, k = measure.partition("@")
+    return f"{METRICS[name]}@{k}"
+
+
+def score_ranking(ranking: Sequence[str], gold: Mapping[str, int], ks: Iterable[int]) -> dict[str, float]:
+    """Score distinct document ids, best first. With G the gold documents and T the top k:
+
+    recall = |G ∩ T| / |G|;  hit = [G ∩ T ≠ ∅];  all = [G ⊆ T];  mrr = 1 / the first gold rank in T, or 0;
+    ndcg = Σ relevance / log₂(rank + 1) over T, divided by the same for the best possible top k.
+    """
+    gains, ideal = [gold.get(id, 0) for id in ranking], sorted(gold.values(), reverse=True)
+    scores = {}
+    for k in ks:
+        ranks = [rank for rank, gain in enumerate(gains[:k], 1) if gain]
+        scores |= {
+            f"recall@{k}": len(ranks) / len(gold),
+            f"hit@{k}": float(bool(ranks)),
+            f"all@{k}": float(len(ranks) == len(gold)),
+            f"mrr@{k}": 1 / ranks[0] if ranks else 0.0,
+            f"ndcg@{k}": _dcg(gains[:k]) / _dcg(ideal[:k]),
+        }
+    return scores
+
+
+def covers(hit: Hit, passages: Iterable[Passage]) -> bool:
+    """Whether the chunk holds the midpoint of an answering span. Labels then outlast a change of chunker."""
+    start, end = hit.position.start, hit.position.end
+    return any(id == hit.document_id and start <= (a + b) // 2 < end for id, a, b in passages)
+
+
+def score_passages(hits: Sequence[Hit], passages: Sequence[Passage], ks: Iterable[int]) -> dict[str, float]:
+    """passage = [one of the top k chunks covers an answering span]."""
+    return {f"passage@{k}": float(any(covers(hit, passages) for hit in hits[:k])) for k in ks}
+
+
+def _dcg(gains: Sequence[int]) -> float:
+    return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, 1))

@@ -1,0 +1,57 @@
+"""The recall-at-k plot, as SVG."""
+
+import math
+from collections.abc import Mapping, Sequence
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+# Okabe and Ito's colours, which readers with any colour vision can tell apart.
+_COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
+_DASHES = ("none", "7 4", "2 3")
+_LEFT, _RIGHT, _TOP, _BOTTOM = 60, 500, 20, 320
+
+
+def recall_plot(curves: Mapping[str, Sequence[float]]) -> str:
+    """One line for each label, through its recall at k = 1, 2, ..."""
+    depth = max(map(len, curves.values()))
+    floor = min(math.floor(10 * min(map(min, curves.values()))), 9) / 10
+    size = f"0 0 {_RIGHT + 70 + 8 * max(map(len, curves))} {max(_BOTTOM + 50, 20 * len(curves) + 30)}"
+    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=size, style="font: 13px sans-serif")
+
+    def add(tag: str, text: object = "", **attributes: object) -> None:
+        named = {name.replace("_", "-"): str(value) for name, value in attributes.items()}
+        SubElement(svg, tag, named).text = str(text)
+
+    def x(k: float) -> float:
+        return round(_LEFT + (_RIGHT - _LEFT) * (k - 1) / max(depth - 1, 1), 1)
+
+    def y(recall: float) -> float:
+        return round(_BOTTOM - (_BOTTOM - _TOP) * (recall - floor) / (1 - floor), 1)
+
+    add("rect", width="100%", height="100%", fill="white")
+    for percent in range(round(100 * floor), 101, 10 if floor < 0.6 else 5):
+        height = y(percent / 100)
+        add("line", x1=_LEFT, x2=_RIGHT, y1=height, y2=height, stroke="#ddd")
+        add("text", percent, x=_LEFT - 8, y=height + 4, text_anchor="end")
+    step = math.ceil(depth / 10)
+    for k in sorted({1, *range(step, depth + 1, step)}):
+        add("text", k, x=x(k), y=_BOTTOM + 20, text_anchor="middle")
+    add("text", "k", x=(_LEFT + _RIGHT) / 2, y=_BOTTOM + 42, text_anchor="middle")
+    add(
+        "text",
+        "Recall@k (%)",
+        transform=f"translate(16 {y((1 + floor) / 2)}) rotate(-90)",
+        text_anchor="middle",
+    )
+    for number, (label, curve) in enumerate(curves.items()):
+        turn, colour = divmod(number, len(_COLOURS))
+        pen = {
+            "stroke": _COLOURS[colour],
+            "stroke_width": 2,
+            "stroke_dasharray": _DASHES[turn % len(_DASHES)],
+        }
+        add("polyline", points=" ".join(f"{x(k)},{y(r)}" for k, r in enumerate(curve, 1)), fill="none", **pen)
+        add("circle", cx=x(1), cy=y(curve[0]), r=3, fill=_COLOURS[colour])
+        height = _TOP + 20 * number
+        add("line", x1=_RIGHT + 20, x2=_RIGHT + 48, y1=height, y2=height, **pen)
+        add("text", label, x=_RIGHT + 54, y=height + 4)
+    return tostring(svg, encoding="unicode") + "\n"

@@ -1,0 +1,61 @@
+import json
+import shutil
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from mg2rag_pyg.evaluation import load_dataset
+
+EVAL = Path(__file__).parents[2] / "eval"
+
+
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(EVAL)
+    return import_module
+
+
+def test_the_bird_questions_lay_out_in_disjoint_halves(script, tmp_path):
+    questions = [json.loads(line) for line in (EVAL / "birds_questions.jsonl").read_text().splitlines()]
+    photos = [{"_id": id, "image": f"images/{id}.jpg"} for id in {q["photo"] for q in questions}]
+    (tmp_path / "queries.jsonl").write_text("\n".join(map(json.dumps, photos)))
+    script("birds_questions").lay_out(tmp_path, tmp_path / "out")
+    train, test = (load_dataset(tmp_path / "out", split).questions for split in ("train", "test"))
+    assert (len(train), len(test)) == (141, 150)
+    assert not {id for q in train for id in q.gold} & {id for q in test for id in q.gold}
+    assert not {q.query.image for q in train} & {q.query.image for q in test}
+    assert all({passage.document_id for passage in q.passages} == set(q.gold) for q in train + test)
+
+
+def test_the_results_page_is_measured(script, benchmark_folder, tmp_path, fakes, monkeypatch):
+    results = script("results")
+    (tmp_path / "configs/retrievers").mkdir(parents=True)
+    (tmp_path / "configs/retrievers/no-semantic.yaml").write_text("semantic_edges: 0")
+    monkeypatch.setattr(results, "bundled", tmp_path.joinpath)
+    shutil.copy(benchmark_folder / "qrels/test.tsv", benchmark_folder / "qrels/full.tsv")
+    for name in ("2wiki", "hotpotqa"):
+        shutil.copytree(benchmark_folder, tmp_path / "data" / name)
+    (tmp_path / "extra.yaml").write_text("damping: 0.2")
+    command = [str(tmp_path / "data"), str(tmp_path / "indexes"), "--out", str(tmp_path / "page.md")]
+    results.main([*command, "--checkpoint", str(tmp_path / "extra.yaml")])
+
+    page = (tmp_path / "page.md").read_text()
+    measured = json.loads((tmp_path / "indexes/results/hotpotqa-untitled/results.json").read_text())
+    row = next(line for line in page.splitlines() if line.startswith("| mg2rag "))
+    assert f"{100 * measured['metrics']['mg2rag']['recall@5']['mean']:.1f}" in row.split("|")[4]
+    assert "**Semantic edges** (`no-semantic`) help on no set" in page
+    assert "| extra " in page
+    assert "| extra " not in page.split("## 2wiki `full`")[1].split("## The sets")[0]
+    results.main([*command, "--only"])
+    assert (tmp_path / "page.md").read_text() == page
+
+
+def test_verdicts_follow_the_paired_test(script):
+    gains = {"a": (0.02, 0.01), "b": (-0.03, 0.001), "c": (0.04, 0.2)}
+    sets = {name: {"gains": {"no-fusion": {"mean": mean, "p": p}}} for name, (mean, p) in gains.items()}
+    assert (
+        script("results")
+        .verdict("no-fusion", sets)
+        .endswith("help on a (+2.0); hurt on b (-3.0); make no detectable difference on c (+4.0).")
+    )
