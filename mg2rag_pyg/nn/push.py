@@ -62,7 +62,7 @@ class LocalPageRank(torch.nn.Module):
             (after Andersen, Chung and Lang, 2006). A step then sends about 1/ε messages a query at most,
             however large the graph is.
         push: True for that local push, which runs on a CPU. False for a fixed number of steps of the layer
-            over the whole graph, to an L1 error of 100 ε, with no host sync. None goes by the device.
+            over the whole graph, to an L1 error of 500 ε, with no host sync. None goes by the device.
 
     Shapes:
         seed_node, seed_mass: [B, S]. Repeated nodes add up, and a mass of 0 is padding.
@@ -78,13 +78,13 @@ class LocalPageRank(torch.nn.Module):
         edge_weight: Tensor,
         num_nodes: int,
         damping: float,
-        epsilon: float = 1e-5,
+        epsilon: float = 2e-6,
         push: bool | None = None,
     ) -> None:
         super().__init__()
-        if not 0 < epsilon < 0.01:
-            raise InputError(f"epsilon must be between 0 and 0.01, not {epsilon}")
-        self.layer = PersonalizedPageRank(damping, tol=100 * epsilon, dangling="drop")
+        if not 0 < epsilon <= 0.001:
+            raise InputError(f"epsilon must be over 0 and at most 0.001, not {epsilon}")
+        self.layer = PersonalizedPageRank(damping, tol=500 * epsilon, dangling="drop")
         self.num_nodes, self.push = num_nodes, edge_index.is_cpu if push is None else push
         edges = weighted_edges(graph_tensors(edge_index, edge_weight, num_nodes), num_nodes)
         if self.push:
