@@ -104,9 +104,7 @@ def locate(name: str, datasets: Path, work: Path) -> Path:
 
 
 def measure(name: str, args: argparse.Namespace) -> Figures:
-    presets = [
-        p.stem for p in sorted((bundled("configs") / "retrievers").glob("*.yaml")) if p.stem not in METHODS
-    ]
+    presets = [p for p in sorted((bundled("configs") / "retrievers").glob("*.yaml")) if p.stem not in METHODS]
     trained = [path for path in sorted(bundled("models").glob("*")) if path.is_dir()] + args.checkpoint
     # A checkpoint has trained on a quarter of the full split.
     retrievers = [*METHODS] if name == FULL else [*METHODS, *presets, *map(str, trained)]

@@ -29,7 +29,7 @@ def score_ranking(ranking: Sequence[str], gold: Mapping[str, int], ks: Iterable[
     ndcg = Σ relevance / log₂(rank + 1) over T, divided by the same for the best possible top k.
     """
     gains, ideal = [gold.get(id, 0) for id in ranking], sorted(gold.values(), reverse=True)
-    scores = {}
+    scores: dict[str, float] = {}
     for k in ks:
         ranks = [rank for rank, gain in enumerate(gains[:k], 1) if gain]
         scores |= {

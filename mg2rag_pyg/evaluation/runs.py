@@ -24,9 +24,7 @@ def run_retrievers(
     index: Index, dataset: Dataset, unasked: Collection[str], specs: Mapping[str, RetrieverSpec], k: int
 ) -> tuple[dict[str, Run], dict[str, float]]:
     """Each retriever's top k, with no hits for the `unasked` questions, and the latency of encoding."""
-    settings = {
-        label: index.retriever(spec).settings.model_dump(mode="json") for label, spec in specs.items()
-    }
+    settings = {label: _settings(index, spec) for label, spec in specs.items()}
     queries = [question.query for question in dataset.questions]
     asked = [query for query in queries if query.id not in unasked]
     singles = [[query] for query in asked[:: max(len(asked) // _ALONE, 1)][:_ALONE]]
@@ -52,6 +50,11 @@ def run_retrievers(
         chunks = aligned(map(search, batches)) if any(q.passages for q in dataset.questions) else []
         runs[label] = Run(settings[label], aligned(found), chunks, latency)
     return runs, encoding
+
+
+def _settings(index: Index, spec: RetrieverSpec) -> dict[str, Any]:
+    settings = index.retriever(spec).settings.model_dump(mode="json")
+    return settings if isinstance(spec, Mapping) else {"checkpoint": str(spec), **settings}
 
 
 def _timed(call: Callable[[Any], Any], argument: Any) -> tuple[Any, float]:
