@@ -2,20 +2,22 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from torch import Tensor
 
 from ..documents import Query
-from ..graph.columns import Items
 from ..graph.snapshot import Snapshot
 from .candidates import match_sentences
-from .hits import Hit, ImageMatch, Position, RegionMatch, Results
+from .explanation import Explanation
+from .hits import Chain, Hit, ImageMatch, Position, RegionMatch, Results
 from .lexical import find_postings, term_shares
 from .queries import Probe
 from .ragged import take
 from .retriever import Ranking
 from .space import SearchSpace
+from .steps import Steps
 
 _SENTENCES = 64  # of a chunk, among which the best is marked
 _LEXICAL = 4  # z-scores that a sentence gains by holding all of the question's terms
@@ -23,10 +25,9 @@ _LEXICAL = 4  # z-scores that a sentence gains by holding all of the question's 
 
 class Evidence:
     def __init__(self, snapshot: Snapshot, space: SearchSpace) -> None:
-        self.snapshot, self.space = snapshot, space
-        self.chunks, self.sentences, self.entities, self.images, self.regions = (
-            Items.of(snapshot.rows, name).values
-            for name in ("chunks", "sentences", "entities", "images", "regions")
+        self.snapshot, self.space, self.steps = snapshot, space, Steps(snapshot, space)
+        self.chunks, self.sentences, self.images, self.regions = (
+            self.steps.items[level] for level in ("chunks", "sentences", "images", "regions")
         )
 
     def results(self, queries: Sequence[Query], probe: Probe, ranking: Ranking) -> list[Results]:
@@ -40,7 +41,8 @@ class Evidence:
             self._best_sentences(probe, ranking.chunk)[found].cpu().numpy()
         ).to_pylist()
         images = self._images(probe, row, chunk)
-        results = [Results(query) for query in queries]
+        why = Explanation(self.steps, ranking.chunk, ranking.trace)
+        results = [Results(query, (), partial(why.subgraph, i)) for i, query in enumerate(queries)]
         hits = zip(row.tolist(), chunk.tolist(), ranking.score[found].tolist(), slot.tolist(), strict=True)
         for (query, node, score, which), place, mark, own in zip(hits, places, marks, images, strict=True):
             document, start = documents[which], place["start"]
@@ -55,12 +57,10 @@ class Evidence:
                     chunk=node,
                     sentence=(mark["start"] - start, mark["end"] - start),
                     images=own,
+                    chain=Chain(partial(why.chain, query, node)) if ranking.trace else (),
                 )
             )
         return results
-
-    def entity_name(self, entity: int) -> str:
-        return self.entities[int(self.snapshot.graph.entity_row[entity])]["name"].as_py()
 
     def _best_sentences(self, probe: Probe, chunk: Tensor) -> Tensor:
         """[B, k] by the question's meaning and terms; for a photo alone, by the photo."""
@@ -101,7 +101,7 @@ class Evidence:
             strict=True,
         ):
             sides = box["left"], box["top"], box["right"], box["bottom"]
-            regions[slot].append(RegionMatch(self.entity_name(entity), sides, confidence, score))
+            regions[slot].append(RegionMatch(self.steps.entity_name(entity), sides, confidence, score))
         stored = self.images.take(image.cpu().numpy()).to_pylist()
         for slot, file, score, own in zip(
             hit.tolist(), stored, cosines("images", hit, image), regions, strict=True

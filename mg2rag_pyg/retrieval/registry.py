@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 
 from ..settings import read_settings
 from .baselines import BM25, Dense, Hybrid
-from .mg2rag import MG2RAG
-from .paper import Paper
+from .flow import ExplainedMG2RAG, ExplainedPaper
 from .retriever import Retriever
 from .settings import parse_settings
 from .space import SearchSpace
@@ -16,8 +15,8 @@ RetrieverSpec: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 """A preset's name, a YAML file, a mapping of settings, or a checkpoint folder."""
 
 _CLASSES: dict[str, type[Retriever]] = {
-    "mg2rag": MG2RAG,
-    "paper": Paper,
+    "mg2rag": ExplainedMG2RAG,
+    "paper": ExplainedPaper,
     "dense": Dense,
     "bm25": BM25,
     "hybrid": Hybrid,
