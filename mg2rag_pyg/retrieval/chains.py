@@ -40,16 +40,16 @@ def links(c: Candidates, s: MG2RAGSettings) -> Tensor:
 def score_chains(c: Candidates, link: Tensor, s: MG2RAGSettings) -> Tensor:
     """[B, K] log probabilities, up to a constant."""
     absent = torch.where(c.chunk < 0, -1e4, 0)
-    holds = torch.where(c.term_cover > 0, s.presence + (1 - s.presence) * c.term_cover, 0)
+    holds = torch.where(c.term_cover > 0, s.chain_presence + (1 - s.chain_presence) * c.term_cover, 0)
     cover = torch.cat(
-        [s.term_cover * holds * c.term_share[:, None], s.name_cover * c.name_cover], dim=2
+        [s.chain_terms * holds * c.term_share[:, None], s.chain_names * c.name_cover], dim=2
     ).double()
-    following = s.next_pagerank * c.pagerank + s.next_dense * c.dense + absent
+    following = s.chain_next_pagerank * c.pagerank + s.chain_next_dense * c.dense + absent
     size, rows = c.chunk.size(1), torch.arange(len(c.chunk), device=c.chunk.device)[:, None]
     single = torch.eye(size, dtype=torch.bool, device=c.chunk.device)
 
     # A beam starts from the empty chain. `score` [B, chains, K] extends each chain with each chunk.
-    score = (s.first_pagerank * c.pagerank + s.first_dense * c.dense + absent + cover.sum(2).float())[:, None]
+    score = (s.chain_first_pagerank * c.pagerank + s.chain_first_dense * c.dense + absent + cover.sum(2).float())[:, None]
     members, covered, linked = (
         torch.zeros_like(score, dtype=torch.bool),
         cover[:, :1] * 0,
@@ -63,8 +63,8 @@ def score_chains(c: Candidates, link: Tensor, s: MG2RAGSettings) -> Tensor:
         covered = torch.maximum(covered[rows, parent], cover[rows, last])
         linked = torch.maximum(linked[rows, parent], link[rows, last])
         gain = (cover[:, None] - covered[:, :, None]).clamp_min(0).sum(3).float()
-        cost = s.hop_cost if length == 2 else s.long_cost
-        score = (kept[:, :, None] + following[:, None] + gain + s.link * linked - cost).masked_fill(
+        cost = s.chain_hop_cost if length == 2 else s.chain_long_cost
+        score = (kept[:, :, None] + following[:, None] + gain + s.chain_link * linked - cost).masked_fill(
             members, -1e4
         )
         # Each new chain counts for its last chunk and for its earlier ones.

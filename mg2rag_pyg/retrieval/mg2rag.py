@@ -41,10 +41,10 @@ class MG2RAG(Retriever):
 
     def by_question(self, probe: Probe, allowed: Tensor | None) -> Ranking:
         """The candidates' scores, in no order."""
-        s, match = self.settings, TextMatch(self.space, probe, self.settings.lexical)
+        s, match = self.settings, TextMatch(self.space, probe, self.settings.seed_lexical)
         seeds = question_seeds(self.space, probe, match, s, allowed)
         mass = self.question_pagerank(*join_seeds(seeds))
-        chunk = mass.top(s.candidates + s.second_look, self.graph.num_chunks, allowed)[1]
+        chunk = mass.top(s.candidates, self.graph.num_chunks, allowed)[1]
         candidates = describe(self.space, probe, match, mass, chunk)
         score = score_chains(candidates, links(candidates, s), s) if s.chain_length else candidates.pagerank
         return Ranking(score, chunk, Trace(seeds, mass, candidates))
@@ -55,7 +55,7 @@ class MG2RAG(Retriever):
         s, match = self.settings, None
         seeds = photo_seeds(self.space, probe.photo, s, allowed)
         if probe.text is not None:
-            match = TextMatch(self.space, probe, s.lexical)
+            match = TextMatch(self.space, probe, s.seed_lexical)
             asked = question_seeds(self.space, probe, match, s, allowed)
             seeds += [level._replace(mass=level.mass * s.photo_question) for level in asked]
         mass = self.photo_pagerank(*join_seeds(seeds))

@@ -14,7 +14,6 @@ from .seeds import Seeds, Trace, join_seeds
 from .settings import PaperSettings
 
 _ENTITIES = 10  # kept from the sentence level
-_SMALL = 20_000  # a graph of fewer nodes is solved to the authors' tolerance
 
 
 class Paper(Retriever):
@@ -25,8 +24,8 @@ class Paper(Retriever):
     @cached_property
     def pagerank(self) -> LocalPageRank:
         graph = self.graph
-        exact = {"epsilon": 1e-8, "push": False} if graph.num_nodes < _SMALL else {}
-        return LocalPageRank(*paper_edges(graph), graph.num_nodes, self.settings.damping, **exact)  # type: ignore[arg-type]
+        epsilon = min(2e-6, 1e-10 * graph.num_nodes)  # a small graph can afford the authors' tolerance
+        return LocalPageRank(*paper_edges(graph), graph.num_nodes, self.settings.damping, epsilon)
 
     def rank(self, probe: Probe, k: int, allowed: Tensor | None = None) -> Ranking:
         seeds = self.seeds(probe, allowed)

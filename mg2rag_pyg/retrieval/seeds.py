@@ -79,10 +79,10 @@ def question_seeds(
 ) -> list[Seeds]:
     graph = space.graph
     score, chunk = match.top(_CHUNKS, allowed)
-    seeds = [Seeds("chunks", chunk, chunk, _softmax(score / s.temperature))]
+    seeds = [Seeds("chunks", chunk, chunk, _softmax(score / s.seed_temperature))]
     if s.graph and s.seed_sentences:
         z, row = _search(space, space.text["sentences"], "sentences", match.query, allowed)
-        seeds.append(_onto_nodes(space, "sentences", row, s.seed_sentences * _softmax(z / s.temperature), s))
+        seeds.append(_onto_nodes(space, "sentences", row, s.seed_sentences * _softmax(z / s.seed_temperature), s))
     if s.graph and s.seed_names:
         mass = name_weights(space, probe.names)
         mass = s.seed_names * mass / mass.sum(1, keepdim=True).clamp_min(1)

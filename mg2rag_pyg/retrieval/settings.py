@@ -36,8 +36,8 @@ class MG2RAGSettings(Settings):
     method: Literal["mg2rag"] = "mg2rag"
 
     # Seeds from a question
-    lexical: Weight = 10
-    temperature: float = Field(1, gt=0)
+    seed_lexical: Weight = 10
+    seed_temperature: float = Field(1, gt=0)
     seed_sentences: Weight = 0.3
     seed_names: Weight = 1
     seed_images: Weight = 1
@@ -62,28 +62,27 @@ class MG2RAGSettings(Settings):
     grounding_edges: Weight = 1
 
     # Chains
-    candidates: int = Field(40, ge=1, le=256)
-    second_look: int = Field(16, ge=0, le=256)
+    candidates: int = Field(72, ge=1, le=256)
     chain_length: int = Field(4, ge=0, le=6)
-    first_pagerank: Weight = 0.5
-    next_pagerank: Weight = 0.3
-    first_dense: Weight = 0.5
-    next_dense: Weight = 0.3
-    term_cover: Weight = 6
-    name_cover: Weight = 2
-    link: Weight = 3
+    chain_first_pagerank: Weight = 0.5
+    chain_next_pagerank: Weight = 0.1
+    chain_first_dense: Weight = 0.3
+    chain_next_dense: Weight = 0.3
+    chain_terms: Weight = 10
+    chain_names: Weight = 4
+    chain_link: Weight = 3
     link_back: Weight = 0.5
     link_shared: Weight = 0.5
     link_twin: Weight = 0.3
-    link_match: Weight = 1
+    link_match: Weight = 0.7
     link_dense: Weight = 1
-    link_rarity: Weight = 0.25
+    link_rarity: Weight = 0.2
     link_named: Weight = 0
-    link_alias: Weight = 0.7
+    link_alias: Weight = 1
     link_concept: Weight = 0
-    hop_cost: Weight = 2
-    long_cost: Weight = 2
-    presence: Weight = 0.5
+    chain_hop_cost: Weight = 2
+    chain_long_cost: Weight = 1
+    chain_presence: Weight = 0.5
 
 
 RetrieverSettings = BaselineSettings | PaperSettings | MG2RAGSettings

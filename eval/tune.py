@@ -1,0 +1,119 @@
+"""Choose the default retriever's constants on train splits, by a grid search over one setting at a time.
+
+    python eval/tune.py --data DATASETS --indexes INDEXES --stage chains
+
+The objective is the mean over datasets of a smoothed recall. It prints the settings that it would change.
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from mg2rag_pyg import Index
+from mg2rag_pyg.evaluation import Dataset, load_dataset
+from mg2rag_pyg.retrieval.chains import links, score_chains
+from mg2rag_pyg.retrieval.mg2rag import MG2RAG
+from mg2rag_pyg.retrieval.queries import QueryBatch
+from mg2rag_pyg.retrieval.ragged import best, repeats, take
+from mg2rag_pyg.retrieval.retriever import Ranking
+from mg2rag_pyg.retrieval.settings import MG2RAGSettings
+
+GRID = [0, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 30]
+TEXT_SETS = ["2wiki", "hotpotqa", "musique", "scifact", "multihop-train", "hotpotqa-untitled"]
+PHOTO_SETS = ["birds", "things"]
+REALS = [name for name, field in MG2RAGSettings.model_fields.items() if field.annotation is float]
+STAGES = {
+    "graph": [name for name in REALS if name.startswith("seed_") or name.endswith("_edges") or name == "damping"],
+    "chains": [name for name in REALS if name.startswith(("chain_", "link_"))],
+    "photos": [name for name in REALS if name.startswith("photo_")],
+}
+
+
+class Split:
+    """One dataset's questions. Changing only how chains are scored reuses their candidates."""
+
+    def __init__(self, index: Index, dataset: Dataset, batch: QueryBatch) -> None:
+        self.name, self.space = dataset.name, index.searcher.space
+        self.probes = [batch[start : start + 32].bind(self.space) for start in range(0, len(batch), 32)]
+        number = {id: number for number, id in enumerate(index.ids)}
+        gold = [torch.tensor([number[id] for id in question.gold]) for question in dataset.questions]
+        self.gold = torch.nn.utils.rnn.pad_sequence(gold, batch_first=True, padding_value=-2)
+        self.k = 5 if batch.photo is None else 1
+        self.search = lru_cache(2)(self._search)
+
+    def _search(self, settings: MG2RAGSettings) -> list[Ranking]:
+        retriever = MG2RAG(self.space, settings)
+        rank = retriever.by_question if self.k > 1 else retriever.by_photo
+        return [rank(probe, None) for probe in self.probes]
+
+    def ranks(self, s: MG2RAGSettings) -> Tensor:
+        """[questions, gold] each gold document's rank, or infinity."""
+        base = s.model_copy(update={name: 1.0 for name in STAGES["chains"]} | {"chain_length": 0})
+        found = []
+        for (score, chunk, trace), gold in zip(self.search(base), self.gold.split(32), strict=True):
+            if trace.candidates is not None and s.chain_length:
+                score = score_chains(trace.candidates, links(trace.candidates, s), s)
+            document = take(self.space.graph.chunk_document, best(score, chunk, 256)[1], -1)
+            rank = (~repeats(document)).cumsum(1).float()
+            found.append(rank[:, None].where(document[:, None] == gold[:, :, None], torch.inf).amin(2))
+        return torch.cat(found)
+
+    def mean(self, credit: Tensor) -> float:
+        return 100 * float((credit.sum(1) / (self.gold >= 0).sum(1)).mean())
+
+    def measure(self, settings: MG2RAGSettings) -> tuple[float, float]:
+        """Recall at k, smoothed over the ranks around k and exact."""
+        rank = self.ranks(settings)
+        return self.mean(1 / (1 + ((rank - 1) / (self.k - 0.5)) ** 3)), self.mean(rank <= self.k)
+
+
+def tune(
+    splits: Sequence[Split],
+    settings: MG2RAGSettings,
+    names: Sequence[str],
+    rounds: int,
+    log: Callable[[str], None] = print,
+) -> MG2RAGSettings:
+    def measure(trial: MG2RAGSettings) -> tuple[float, str]:
+        smooth, exact = zip(*(split.measure(trial) for split in splits), strict=True)
+        return sum(smooth) / len(smooth), " ".join(f"{recall:.1f}" for recall in exact)
+
+    value, recalls = measure(settings)
+    log(f"{' '.join(split.name for split in splits)}\nstart: {value:.2f} ({recalls})")
+    for name in [*names] * rounds:
+        start = getattr(settings, name)
+        for steps in ([v for v in GRID if v > start], [v for v in reversed(GRID) if v < start]):
+            for step in steps if getattr(settings, name) == start else ():
+                if name.endswith("damping") and step >= 1:
+                    break
+                trial = settings.model_copy(update={name: step})
+                found, recalls = measure(trial)
+                if found < value + 0.02:  # a smaller gain is noise
+                    break
+                settings, value = trial, found
+                log(f"{name}: {step}  {value:.2f} ({recalls})")
+    return settings
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, required=True, help="a folder of datasets")
+    parser.add_argument("--indexes", type=Path, required=True, help="their indexes, under the same names")
+    parser.add_argument("--stage", choices=STAGES, required=True)
+    parser.add_argument("--rounds", type=int, default=2)
+    args = parser.parse_args()
+    splits = []
+    for name in PHOTO_SETS if args.stage == "photos" else TEXT_SETS:
+        if (args.data / name).is_dir():
+            index, dataset = Index.open(args.indexes / name, device="cpu"), load_dataset(args.data / name, "train")
+            splits.append(Split(index, dataset, index.encode([question.query for question in dataset.questions])))
+    chosen = tune(splits, MG2RAGSettings(), STAGES[args.stage], args.rounds)
+    print(chosen.model_dump(exclude_defaults=True))
+
+
+if __name__ == "__main__":
+    main()
