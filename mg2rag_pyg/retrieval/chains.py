@@ -9,7 +9,7 @@ When one chunk covers the whole question, no second pays its cost, and the ranki
 import torch
 from torch import Tensor
 
-from ..graph.graph import ALIAS, CONCEPT, LEAD, NAME
+from ..graph.graph import ALIAS, NAME
 from ..nn.vectors import stable_topk
 from .candidates import Candidates
 from .settings import MG2RAGSettings
@@ -18,23 +18,23 @@ _BEAM = 12
 
 
 def link_ends(c: Candidates, s: MG2RAGSettings) -> tuple[Tensor, Tensor]:
-    """[B, K, U] how strongly each chunk mentions each entity where it matches the question, and is about it."""
-    rarity = (c.entity_chunks - 1).clamp_min(1).pow(-s.link_rarity / 2) * torch.where(
-        c.entity_named, s.link_named, 1
-    )
-    match = (s.link_match * c.mention_lexical + s.link_dense * c.mention_dense / 4).exp()
-    mention = match * ((c.role == NAME) + s.link_concept * (c.role == CONCEPT))
-    about = (c.role >= LEAD) + s.link_alias * (c.role == ALIAS)
-    return mention * rarity[:, None], about * rarity[:, None]
+    """[B, K, U] how strongly each chunk mentions each entity, and how strongly it is about it.
+
+    A mention counts for more in a sentence that matches the question. An entity that the question itself
+    names leads nowhere new.
+    """
+    rarity = ((c.entity_chunks - 1).clamp_min(1).pow(-s.link_rarity / 2) * ~c.entity_named)[:, None]
+    return (c.role == NAME) * (s.link_match * c.mention_lexical).exp() * rarity, (c.role >= ALIAS) * rarity
 
 
 def links(c: Candidates, s: MG2RAGSettings) -> Tensor:
-    """[B, K, K] how well chunk j follows from chunk i: a soft maximum over the entities that they share."""
-    mention, about = (end.double() ** 4 for end in link_ends(c, s))
-    rare = (c.entity_chunks - 1).clamp_min(1).pow(-1)[:, None]
-    onward = mention @ (about + s.link_shared**4 * rare * mention).mT
-    back = about @ (s.link_back**4 * mention + s.link_twin**4 * about).mT
-    return (onward + back).sqrt().sqrt().float()
+    """[B, K, K] how well chunk j follows from chunk i: j is about an entity in i, or mentions it too.
+
+    Over the entities that they share this is a 4-norm: nearly their maximum, but one matrix product.
+    """
+    mention, about = (end.double().square().square() for end in link_ends(c, s))
+    shared = s.link_shared**4 / (c.entity_chunks - 1).clamp_min(1)[:, None]
+    return (mention @ (about + shared * mention).mT).sqrt().sqrt().float()
 
 
 def score_chains(c: Candidates, link: Tensor, s: MG2RAGSettings) -> Tensor:

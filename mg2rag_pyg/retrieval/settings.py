@@ -71,15 +71,9 @@ class MG2RAGSettings(Settings):
     chain_terms: Weight = 10
     chain_names: Weight = 4
     chain_link: Weight = 3
-    link_back: Weight = 0.5
     link_shared: Weight = 0.5
-    link_twin: Weight = 0.3
     link_match: Weight = 0.7
-    link_dense: Weight = 1
     link_rarity: Weight = 0.2
-    link_named: Weight = 0
-    link_alias: Weight = 1
-    link_concept: Weight = 0
     chain_hop_cost: Weight = 2
     chain_long_cost: Weight = 1
     chain_presence: Weight = 0.5
