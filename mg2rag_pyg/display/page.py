@@ -46,7 +46,7 @@ def render(found: Results | Answer) -> str:
         hits=hits,
         images_per_hit=_IMAGES_PER_HIT,
         pictures={path: (number, picture(path)) for number, path in enumerate(paths)},
-        graph=draw(results.subgraph()) if hasattr(results, "subgraph") else None,
+        graph=draw(results.subgraph()),
     )
 
 

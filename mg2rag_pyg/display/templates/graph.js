@@ -1,18 +1,21 @@
 const svg = document.getElementById("graph");
 const cards = [...document.querySelectorAll(".hit")];
-const nodes = [...svg.querySelectorAll(".node")];
+const nodes = [...svg.querySelectorAll(".node")].reverse(); // the hits are painted last, on top
 const edges = [...svg.querySelectorAll(".edge")].map((line) => ({
   line,
   ends: line.dataset.ends.split(" ").map((i) => nodes[i]),
 }));
 
-// Hide each label that would cover a more important one. Pointing at a node shows its neighbours' too.
+// Hide each label that would cover a node or a more important label. Pointing at a node shows its neighbours' too.
 function declutter() {
   const weight = (node) => node.querySelector("circle").r.baseVal.value + ("hit" in node.dataset ? 100 : 0);
-  const taken = [...svg.querySelectorAll(".number")].map((number) => number.getBoundingClientRect());
+  const box = (node, part) => node.querySelector(part).getBoundingClientRect();
+  const taken = [];
   for (const node of [...nodes].sort((a, b) => weight(b) - weight(a))) {
-    const a = node.querySelector(".name").getBoundingClientRect();
-    const covered = taken.some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom);
+    const a = box(node, ".name");
+    const others = nodes.filter((other) => other !== node && ("hit" in other.dataset || !("hit" in node.dataset)));
+    const obstacles = [...taken, ...others.map((other) => box(other, "circle"))];
+    const covered = obstacles.some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom);
     node.classList.toggle("quiet", covered);
     if (!covered) taken.push(a);
   }
