@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-on_every_device = pytest.mark.parametrize("device", ["cpu", "cuda"][: 1 + torch.cuda.is_available()])
+DEVICES = ["cpu", "cuda"][: 1 + torch.cuda.is_available()]
+on_every_device = pytest.mark.parametrize("device", DEVICES)
 
 
 def random_graph(seed, nodes, edges, directed):
