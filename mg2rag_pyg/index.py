@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from .generation import Answer, Generator
 
 Prune = bool | Callable[[str], bool]
+# Not Sequence[str | Query], which a single string would match.
+Queries = list[str] | list[str | Query] | tuple[str | Query, ...] | Sequence[Query] | QueryBatch
 
 
 class Index:
@@ -39,8 +41,9 @@ class Index:
 
     searcher: Searcher
 
-    def __init__(self, path: str | os.PathLike[str], models: Models) -> None:
+    def __init__(self, path: str | os.PathLike[str], models: Models, device: str = "auto") -> None:
         self.path, self.models, self.changes = Path(path).expanduser().absolute(), models, Changes()
+        self._device = device
         self._graph: tuple[Snapshot, HeteroData] | None = None
         self._generator: Generator | None = None
 
@@ -67,8 +70,11 @@ class Index:
         folder = Path(path).expanduser()
         if config is None:
             stored = read_manifest(folder) if (folder / MANIFEST).is_file() else None
-            config = stored.config if stored and stored.documents else ModelConfig()
-        index = cls(path, Models(load_config(config), resolve_device(device), trust_remote_code, **models))
+            settings = stored.config if stored and stored.documents else ModelConfig()
+        else:
+            settings = load_config(config)
+        index = cls(path, Models(settings, resolve_device(device), trust_remote_code, **models), device)
+        index.models.from_index = config is None
         index.add(documents, prune=prune, engine=engine, progress=progress)
         return index
 
@@ -81,10 +87,13 @@ class Index:
         trust_remote_code: bool = False,
         **models: Any,
     ) -> Self:
-        """Open an index. Its models load when first needed; pass again any that you built it with as objects."""
+        """Open an index. Its models load when first needed; pass again any that you gave as objects."""
         snapshot = read_snapshot(Path(path).expanduser().absolute())
         manifest = snapshot.manifest
-        index = cls(path, Models(manifest.config, resolve_device(device), trust_remote_code, **models))
+        index = cls(
+            path, Models(manifest.config, resolve_device(device), trust_remote_code, **models), device
+        )
+        index.models.from_index = True
         index.models.continue_from(manifest.config, manifest.models)
         index.searcher = Searcher(snapshot, index.models.device)
         return index
@@ -103,6 +112,8 @@ class Index:
             prune: Also remove the documents that are not among these: all, or those whose `source` passes.
         """
         documents = [documents] if isinstance(documents, Document) else documents
+        if isinstance(documents, str | os.PathLike) or not isinstance(documents, Iterable):
+            raise InputError(f"expected Documents, not {documents!r}: `read_documents` makes them from files")
         drop = prune if callable(prune) else lambda source: prune
         return self._update(documents, lambda id, source: drop(source), engine, progress)
 
@@ -119,33 +130,46 @@ class Index:
         progress: bool,
         expected: Collection[str] = (),
     ) -> Changes:
-        run = load_engine(engine)
+        run = load_engine(engine, self._device)
         with open_writer(self.path) as writer:
             old = None
             if (self.path / MANIFEST).exists() and read_manifest(self.path).documents:
                 old = read_snapshot(self.path)  # another process may have committed since we opened it
                 self.models.continue_from(old.manifest.config, old.manifest.models)
-            if unknown := sorted(
-                set(expected).difference(old.rows["id"].to_pylist() if old and expected else ())
-            ):
-                raise InputError(
-                    f"{self.path} has no document with the id {', '.join(map(repr, unknown[:10]))}"
-                )
+            known = old.rows["id"].to_pylist() if old and expected else ()
+            if unknown := ", ".join(map(repr, sorted(set(expected).difference(known))[:10])):
+                raise InputError(f"{self.path} has no document with the id {unknown}")
             self.changes = update(writer, old, documents, drop, self.models, run, progress)
             self.searcher = Searcher(read_snapshot(self.path), self.models.device)
             return self.changes
 
     @overload
-    def search(self, query: str | Query, k: int = ..., **options: Any) -> Results: ...  # type: ignore[overload-overlap]
+    def search(
+        self,
+        query: str | Query,
+        k: int = ...,
+        *,
+        retriever: RetrieverSpec = ...,
+        group: bool = ...,
+        where: Where | None = ...,
+        ids: Collection[str] | None = ...,
+    ) -> Results: ...
 
     @overload
     def search(
-        self, query: Sequence[str | Query] | QueryBatch, k: int = ..., **options: Any
+        self,
+        query: Queries,
+        k: int = ...,
+        *,
+        retriever: RetrieverSpec = ...,
+        group: bool = ...,
+        where: Where | None = ...,
+        ids: Collection[str] | None = ...,
     ) -> list[Results]: ...
 
-    def search(  # type: ignore[misc]
+    def search(
         self,
-        query: str | Query | Sequence[str | Query] | QueryBatch,
+        query: str | Query | Queries,
         k: int = 10,
         *,
         retriever: RetrieverSpec = "mg2rag",

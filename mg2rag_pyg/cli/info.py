@@ -14,12 +14,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import yaml
 
+    from ..errors import StorageError
     from ..graph.snapshot import read_snapshot
 
-    snapshot = read_snapshot(Path(args.index))
+    snapshot = read_snapshot(Path(args.index).expanduser())
     info = snapshot.info() | ({"ids": snapshot.rows["id"].to_pylist()} if args.ids else {})
     print(
         json.dumps(info, indent=2)
         if args.json
         else yaml.safe_dump(info, sort_keys=False, allow_unicode=True).rstrip()
     )
+    if damaged := snapshot.damaged_images():
+        raise StorageError(
+            f"{damaged[0]} is missing, truncated or corrupt ({len(damaged):,} of the index's images in all): "
+            "index the documents again to restore them"
+        )

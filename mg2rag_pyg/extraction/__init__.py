@@ -1,6 +1,6 @@
 """Per document: sentences, entities, relations, regions and embeddings, from pretrained models.
 
-To bring your own model, subclass the role's base class and pass an instance to `Index.build` and `Index.open`.
+To bring your own model, subclass its role's class and pass an instance to `Index.build` and `Index.open`.
 """
 
 from .config import ModelConfig

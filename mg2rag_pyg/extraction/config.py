@@ -49,8 +49,8 @@ class JointConfig(RoleConfig):
 class GroundingConfig(RoleConfig):
     model: str = "google/owlvit-base-patch32"
     backend: Literal["owl", "sam3", "custom"] = "owl"
-    threshold: float | None = Field(None, ge=0, le=1)
-    max_regions: int = Field(3, ge=1)
+    threshold: float | None = Field(default=None, ge=0, le=1)
+    max_regions: int = Field(default=3, ge=1)
 
 
 class ModelConfig(Settings):
@@ -60,7 +60,7 @@ class ModelConfig(Settings):
     text: TextConfig | None = TextConfig()
     joint: JointConfig | None = JointConfig()
     grounding: GroundingConfig | None = GroundingConfig()
-    chunk_tokens: int = Field(200, ge=16)
+    chunk_tokens: int = Field(default=200, ge=16)
     photo_search: Literal["auto", "always"] = "auto"
     precision: Literal["auto", "float32"] = "auto"
 

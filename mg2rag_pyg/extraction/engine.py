@@ -1,11 +1,12 @@
 """Engines run an extraction job on windows of work. This one runs them in this process."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from ..errors import InputError
+from ..errors import InputError, require
 from .models import Models
 
 Job: TypeAlias = Callable[[Any, Models], pa.Table]
@@ -18,7 +19,13 @@ def run_locally(job: Job, windows: Sequence[Any], models: Models) -> Iterator[tu
         yield number, job(window, models)
 
 
-def load_engine(name: str) -> Engine:
-    if name != "local":
+def load_engine(name: str, device: str = "auto") -> Engine:
+    """`device` is as the user gave it: on a cluster, `auto` finds GPUs that this machine lacks."""
+    if name == "local":
+        return run_locally
+    if name != "ray":
         raise InputError(f"unknown engine {name!r}: use local or ray")
-    return run_locally
+    require("ray.data", "ray")
+    from .ray_engine import run_on_ray
+
+    return partial(run_on_ray, device=device)

@@ -1,9 +1,13 @@
 """The joint space of text and images: CLIP and SigLIP through transformers, open_clip, and EVA-CLIP."""
 
+import json
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from threading import Lock
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from PIL.Image import Image
@@ -110,12 +114,21 @@ class OpenClip(_Towers):
     """`model` is an architecture with a `pretrained` tag or file, `hf-hub:REPO` or `local-dir:FOLDER`."""
 
     def __init__(self, config: JointConfig, device: torch.device, dtype: torch.dtype, trust: bool) -> None:
+        from huggingface_hub import constants
+
         open_clip = require("open_clip", "open-clip")
-        try:  # unlike create_model, this never falls back on random weights
-            model, self.transform = open_clip.create_model_from_pretrained(config.model, config.pretrained)
-            self.tokenizer = open_clip.get_tokenizer(config.model)
-        except Exception as error:
-            raise ModelError(f"cannot load the open_clip model {config.model!r}: {error}") from error
+        # open_clip only warns when the architecture's activation is not the one that the weights had.
+        quick = open_clip.get_pretrained_cfg(config.model, config.pretrained or "").get("quick_gelu", False)
+
+        def load(name: str, local_files_only: bool = False) -> tuple[Any, Any, Any]:
+            with patch.object(constants, "HF_HUB_OFFLINE", local_files_only or constants.HF_HUB_OFFLINE):
+                if not trust:
+                    _refuse_code(name)
+                # Unlike create_model, this never falls back on random weights.
+                pair = open_clip.create_model_from_pretrained(name, config.pretrained, force_quick_gelu=quick)
+                return *pair, open_clip.get_tokenizer(name)
+
+        model, self.transform, self.tokenizer = pretrained(load, config.model)
         self._adopt(model, config, device, dtype)
         self.max_tokens = self.tokenizer.context_length - 2
 
@@ -130,6 +143,22 @@ class OpenClip(_Towers):
     def _images(self, images: Sequence[Image]) -> Tensor:
         pixels = torch.stack([self.transform(image) for image in images])
         return self.model.encode_image(pixels.to(self.device, self.dtype))
+
+
+def _refuse_code(name: str) -> None:
+    """An open_clip config can name an audio tower, which is unpickled, or a text tower with its own code."""
+    from huggingface_hub import hf_hub_download
+
+    scheme, _, place = name.partition(":")
+    if scheme not in ("hf-hub", "local-dir"):  # one of open_clip's own
+        return
+    file = "open_clip_config.json"
+    path = Path(place, file) if scheme == "local-dir" else Path(hf_hub_download(place, file))
+    settings = json.dumps(json.loads(path.read_bytes())["model_cfg"])
+    if found := re.search(r'"(audio_cfg|hf_model_\w+|trust_remote_code)"', settings):
+        raise ModelError(
+            f"its config sets {found[1]}, which can run code: allow that with --trust-remote-code"
+        )
 
 
 JOINT_BACKENDS = {"transformers": TransformersClip, "eva-clip": EvaClip, "open_clip": OpenClip}

@@ -1,6 +1,7 @@
 """An index's models, each loaded when first needed and checked against the one that built the index."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from threading import RLock
 from typing import Any
 
@@ -30,10 +31,14 @@ Identities = Mapping[str, Mapping[str, str | None]]
 class Models:
     """`given` holds the user's own objects, by role. `identities` gains each model when it is first used."""
 
+    from_index = False
+    """Whether an index's manifest chose the config, rather than the user."""
+
     def __init__(
         self, config: ModelConfig, device: torch.device, trust_remote_code: bool = False, **given: Any
     ) -> None:
         self.device, self.trust_remote_code = device, trust_remote_code
+        self._objects = given
         self.given = {role: _adopt(role, model, config) for role, model in given.items() if model is not None}
         values = config.model_dump()
         for role, model in self.given.items():
@@ -65,6 +70,12 @@ class Models:
             self.config, self.identities = ModelConfig.parse(ours), {**self.identities, **identities}
 
     @property
+    def recipe(self) -> Callable[[torch.device], "Models"]:
+        """Makes these models anew on a device. It can be sent to another process."""
+        state = self.config, self.identities, self.trust_remote_code, self.from_index, self._objects
+        return partial(_replicate, *state)
+
+    @property
     def parser(self) -> Parser:
         return self._get("parser")
 
@@ -91,11 +102,13 @@ class Models:
         config = getattr(self.config, role)
         if config.backend == "custom":
             raise ModelError(
-                f"this index was built with your own {role} model, {config.model}: pass it as `{role}=` in Python"
+                f"this index was built with your own {role} model, {config.model}: "
+                f"pass it as `{role}=` in Python"
             )
         dtype = torch.float32 if self.config.precision == "float32" else model_dtype(self.device)
         if role == "parser":
-            return SpacyParser(load_pipeline(config.model), config.rules == "extended")
+            nlp = load_pipeline(config.model, trusted=self.trust_remote_code or not self.from_index)
+            return SpacyParser(nlp, config.rules == "extended")
         if role == "text":
             return SentenceEncoder.load(config, self.device, dtype, self.trust_remote_code)
         if role == "joint":
@@ -105,6 +118,20 @@ class Models:
     def _admit(self, role: str, model: Model) -> None:
         check_same(role, self.identities.setdefault(role, model.identity), model.identity, "this index")
         self._loaded[role] = model
+
+
+def _replicate(
+    config: ModelConfig,
+    identities: Identities,
+    trust_remote_code: bool,
+    from_index: bool,
+    objects: Mapping[str, Any],
+    device: torch.device,
+) -> Models:
+    models = Models(config, device, trust_remote_code, **objects)
+    models.from_index = from_index
+    models.continue_from(config, identities)
+    return models
 
 
 def _adopt(role: str, model: Any, config: ModelConfig) -> Model:

@@ -1,9 +1,10 @@
 """The image side of extraction: copies, embeddings and grounded regions, a few images at a time."""
 
 import os
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -35,6 +36,19 @@ def figure_name(figure: Figure, number: int) -> str:
     return Path(figure.image).name.encode(errors="replace").decode()
 
 
+def with_images(document: Document, kind: type | tuple[type, ...], convert: Callable[[Any], Any]) -> Document:
+    """The document with its images of one kind in another form, under the same names."""
+    if not any(isinstance(figure.image, kind) for figure in document.figures):
+        return document
+    figures = [
+        replace(figure, image=convert(figure.image), name=figure_name(figure, number))
+        if isinstance(figure.image, kind)
+        else figure
+        for number, figure in enumerate(document.figures)
+    ]
+    return replace(document, images=figures)
+
+
 def add_image_columns(documents: Sequence[Document], rows: Sequence[dict[str, Any]], models: Models) -> None:
     """Fill in each row's images, regions and their vectors. An image with the same prompts is seen once."""
     jobs: dict[tuple[str, tuple[str, ...]], ImageSource] = {}
@@ -45,10 +59,7 @@ def add_image_columns(documents: Sequence[Document], rows: Sequence[dict[str, An
         )
         starts = [start for start, *_ in row["chunks"]]
         for number, figure in enumerate(document.figures):
-            anchored = figure.offset is not None
-            chunks = (
-                {max(bisect_right(starts, figure.offset or 0) - 1, 0)} if anchored else range(len(starts))
-            )
+            chunks = _chunks_of(figure, document, starts)
             entities = choose_prompts(row, chunks, models.config.parser.rules == "paper")
             job = image_digest(figure.image), tuple(row["entities"][entity][1] for entity in entities)
             jobs.setdefault(job, figure.image)
@@ -70,18 +81,29 @@ def add_image_columns(documents: Sequence[Document], rows: Sequence[dict[str, An
             row["regions_joint"].append(vectors[1:])
 
 
+def _chunks_of(figure: Figure, document: Document, starts: Sequence[int]) -> range:
+    """All chunks, or the one at the figure's offset, which is never one of an earlier section."""
+    if figure.offset is None:
+        return range(len(starts))
+    section = bisect_right(document.sections, figure.offset, key=lambda section: section.start)
+    first = bisect_left(starts, document.sections[section - 1].start) if section else 0
+    chunk = min(max(bisect_right(starts, figure.offset) - 1, first), len(starts) - 1)
+    return range(chunk, chunk + 1)
+
+
 def _see(sources: Sequence[ImageSource], prompts: Sequence[Sequence[str]], models: Models) -> Iterator[_Seen]:
     """Decodes the next batch while the models work on this one."""
     size = 8 if models.device.type == "cpu" else 64
     with ThreadPoolExecutor(1 if models.device.type == "cpu" else 8) as pool:
-        ahead = pool.map(_decode, sources[:size])
+        ahead = pool.map(decode, sources[:size])
         for start in range(0, len(sources), size):
             images, jpegs = zip(*ahead, strict=True)
-            ahead = pool.map(_decode, sources[start + size : start + 2 * size])
+            ahead = pool.map(decode, sources[start + size : start + 2 * size])
             yield from _see_batch(images, jpegs, prompts[start : start + size], models)
 
 
-def _decode(source: ImageSource) -> tuple[Image, bytes]:
+def decode(source: ImageSource) -> tuple[Image, bytes]:
+    """What the models see, and the JPEG that the index keeps."""
     image, jpeg = load_image(source, max_side=IMAGE_SIDE), BytesIO()
     image.save(jpeg, "JPEG", quality=88, comment=b"")
     return image, jpeg.getvalue()

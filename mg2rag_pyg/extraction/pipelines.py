@@ -13,14 +13,21 @@ from typing import Any
 from ..errors import ModelError, require
 
 
-def load_pipeline(name: str) -> Any:
+def load_pipeline(name: str, trusted: bool = True) -> Any:
+    """A folder is loaded only if `trusted`, since its config can import and call Python packages."""
     import spacy
 
     if name.endswith("_trf"):
         require("spacy_curated_transformers", "trf")
+    installed = name in spacy.util.get_installed_models()
     official = re.fullmatch(r"[a-z]{2,3}_[a-z]+_[a-z]+_(sm|md|lg|trf)", name)
+    if not (installed or official or trusted):
+        raise ModelError(
+            f"this index names the spaCy pipeline {name!r}, and loading a pipeline's folder can run code: "
+            "if it is yours, give the config again or allow it with --trust-remote-code"
+        )
     try:
-        if name in spacy.util.get_installed_models():
+        if installed:
             return spacy.load(name)
         if official:
             return spacy.load(_cached(name, spacy.util.get_minor_version(spacy.__version__)))

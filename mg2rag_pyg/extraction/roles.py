@@ -53,7 +53,7 @@ class Detection:
 
 
 class Model:
-    """An index records `identity`, and refuses a model with another. Give yours a new `name` when it changes."""
+    """An index records `identity`, and refuses a model with another. Rename yours when it changes."""
 
     name: str = ""
     revision: str | None = None
@@ -81,9 +81,8 @@ def unit_rows(vectors: Any, count: int, model: Model) -> Tensor:
     """A model's output as `count` float32 unit vectors on the CPU."""
     rows = torch.as_tensor(vectors).detach().float().cpu()
     if rows.ndim != 2 or len(rows) != count or not rows.isfinite().all():
-        raise ModelError(
-            f"{model.identity['name']} must return {count} finite vectors; its result has shape {[*rows.shape]}"
-        )
+        name = model.identity["name"]
+        raise ModelError(f"{name} must return {count} finite vectors; its result has shape {[*rows.shape]}")
     return normalize(rows, dim=1)
 
 
@@ -101,7 +100,7 @@ class TextEncoder(Model, ABC):
         return [-(-len(text.encode()) // 4) for text in texts]
 
     def embed(self, texts: Sequence[str], query: bool = False) -> Tensor:
-        """Unit vectors. Each distinct text is encoded once; one that is too long, as the mean of its pieces."""
+        """Unit vectors. Each distinct text is encoded once; one too long, as the mean of its pieces."""
         row = {text: number for number, text in enumerate(dict.fromkeys(texts))}
         pieces = [
             (number, text[start:end], size)

@@ -1,8 +1,10 @@
 """Where and how pretrained models run: device, precision, loading and batching."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from logging import LogRecord
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,25 +36,34 @@ def model_dtype(device: torch.device) -> torch.dtype:
 
 
 @contextmanager
-def _no_progress_bars() -> Iterator[None]:
+def _quiet(bars: bool) -> Iterator[None]:
+    """Drops the warnings that SigLIP's unused token ids cause. Those about missing weights still show."""
     from transformers.utils import logging
 
-    shown = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
+    def relevant(record: LogRecord) -> bool:
+        return not re.search(r"[be]os_token_id must be", record.getMessage())
+
+    logger = logging.get_logger("transformers.configuration_utils")
+    hide = logging.is_progress_bar_enabled() and not bars
+    logger.addFilter(relevant)
+    if hide:
+        logging.disable_progress_bar()
     try:
         yield
     finally:
-        if shown:
+        logger.removeFilter(relevant)
+        if hide:
             logging.enable_progress_bar()
 
 
 def pretrained(loader: Callable[..., T], name: str, **options: Any) -> T:
     """`loader(name)` from the local cache, and from the hub only if it is not there."""
     # The libraries signal an absent or partial copy with many kinds of exception.
-    with suppress(Exception), _no_progress_bars():
+    with suppress(Exception), _quiet(bars=False):
         return loader(name, local_files_only=True, **options)
     try:
-        return loader(name, **options)
+        with _quiet(bars=True):
+            return loader(name, **options)
     except Exception as error:
         raise ModelError(f"cannot load the model {name!r}: {' '.join(str(error).split())}") from error
 
@@ -80,9 +91,9 @@ def in_batches(run: Callable[[Sequence[T]], R], items: Sequence[T], size: int) -
         try:
             result = run(items[done : done + size])
         except torch.OutOfMemoryError as error:
-            if size == 1:
+            if min(size, len(items) - done) == 1:
                 raise ModelError("the GPU has too little memory for this model: use device cpu") from error
-            size //= 2
+            size = max(1, min(size, len(items) - done) // 2)
         else:
             done += size
             yield result

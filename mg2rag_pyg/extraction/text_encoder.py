@@ -28,18 +28,7 @@ class SentenceEncoder(TextEncoder):
         self.model, self.dtype = model.eval(), dtype
         self.name, self.fingerprint = config.model, fingerprint(model)
         self.revision = hub_revision(config.model)
-        # The E5 models need these prefixes and do not declare them.
-        e5 = re.search(r"\be5-(small|base|large)(?!-instruct)", config.model)
-        query, passage = (
-            model.prompts.get("query"),
-            model.prompts.get("document") or model.prompts.get("passage"),
-        )
-        self.prefix = {
-            True: query or "query: " * bool(e5) if config.query_prefix is None else config.query_prefix,
-            False: passage or "passage: " * bool(e5)
-            if config.passage_prefix is None
-            else config.passage_prefix,
-        }
+        self.prefix = _prefixes(model, config)
         layers = [type(layer).__name__ for layer in model if type(layer).__name__ != "Normalize"]
         self.pools = (
             layers == ["Transformer", "Pooling"]
@@ -85,10 +74,15 @@ class SentenceEncoder(TextEncoder):
     def encode(self, texts: Sequence[str], query: bool = False) -> Tensor:
         if self.pools:
             return self._pool(texts, [[] for _ in texts], query)[0]
+
+        def run(rows: Sequence[int]) -> Tensor:
+            options = {"batch_size": len(rows), "convert_to_tensor": True, "show_progress_bar": False}
+            return self.model.encode([texts[row] for row in rows], prompt=self.prefix[query], **options).cpu()
+
+        order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
         with self._lock:
-            return self.model.encode(
-                list(texts), prompt=self.prefix[query], convert_to_tensor=True, show_progress_bar=False
-            )
+            vectors = torch.cat(list(in_batches(run, order, 32 if self.model.device.type == "cpu" else 256)))
+        return vectors[torch.tensor(order).argsort()]
 
     def embed_passages(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> tuple[Tensor, Tensor]:
         if not self.pools:
@@ -140,3 +134,15 @@ class SentenceEncoder(TextEncoder):
                 members = torch.cat([members, inside | members & ~inside.any(1, keepdim=True)])
             pooled[key] = torch.nn.functional.normalize(members.float() @ states, dim=1)
         return pooled
+
+
+def _prefixes(model: Any, config: TextConfig) -> dict[bool, str]:
+    """What goes before a query (True) and a passage (False): as configured, else as the model declares."""
+    # The E5 models need these prefixes and do not declare them.
+    e5 = bool(re.search(r"\be5-(small|base|large)(?!-instruct)", config.model))
+    query = model.prompts.get("query") or "query: " * e5
+    passage = model.prompts.get("document") or model.prompts.get("passage") or "passage: " * e5
+    return {
+        True: query if config.query_prefix is None else config.query_prefix,
+        False: passage if config.passage_prefix is None else config.passage_prefix,
+    }

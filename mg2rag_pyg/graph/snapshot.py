@@ -2,22 +2,26 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import pyarrow as pa
 import xxhash
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints, field_validator
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from ..errors import InputError, StorageError
+from ..errors import StorageError
 from ..extraction.config import ModelConfig
 from ..extraction.schema import SCHEMA
 from ..settings import Settings
-from .columns import vector_tables
+from .columns import Items, vector_tables
 from .graph import Graph
+from .validate import check_graph, check_rows
 
 FORMAT = 1
 MANIFEST = "mg2rag.json"
@@ -28,14 +32,21 @@ Checksum = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 
 
 class Manifest(Settings):
-    """`documents` and `graph` are their files' checksums, which also name them; None before a first commit."""
+    """`documents` and `graph` are the checksums that name their files; None before a first commit."""
 
-    format: int = FORMAT
+    format: int = Field(default=FORMAT, ge=1)
     config: ModelConfig
-    models: dict[str, dict[str, str | None]] = {}  # noqa: RUF012
+    models: dict[str, dict[str, str | None]] = Field(default_factory=dict)
     joint: bool = False
     documents: Checksum | None = None
     graph: Checksum | None = None
+
+    @field_validator("models")
+    @classmethod
+    def _complete(cls, models: dict[str, Any]) -> dict[str, Any]:
+        if any(identity.keys() != {"name", "revision", "fingerprint"} for identity in models.values()):
+            raise ValueError("each needs a name, a revision and a fingerprint")
+        return dict(sorted(models.items()))
 
     @property
     def files(self) -> tuple[str, str]:
@@ -53,6 +64,10 @@ class Snapshot:
 
     def image_path(self, digest: str) -> Path:
         return image_path(self.folder, digest)
+
+    def damaged_images(self) -> list[Path]:
+        paths = map(self.image_path, dict.fromkeys(Items.of(self.rows, "images")["digest"]))
+        return [path for path in paths if not is_whole_jpeg(path)]
 
     def info(self) -> dict[str, Any]:
         """Sizes, settings and models, and a hash of the documents' ids, text and images."""
@@ -83,6 +98,24 @@ def image_path(folder: Path, digest: str) -> Path:
     return folder / "images" / f"{digest}.jpg"
 
 
+def is_whole_jpeg(path: Path) -> bool:
+    """Whether the file is there, with its first and last markers."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(2)
+            file.seek(-2, os.SEEK_END)
+            return start + file.read() == b"\xff\xd8\xff\xd9"
+    except OSError:
+        return False
+
+
+def read_rows(path: Path) -> pa.RecordBatch:
+    """An Arrow file's one batch, memory-mapped and checked."""
+    rows = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
+    check_rows(rows)
+    return rows
+
+
 def checksum(path: Path) -> str:
     with pa.memory_map(str(path)) as file:
         return xxhash.xxh3_128_hexdigest(file.read_buffer())
@@ -100,33 +133,54 @@ def read_manifest(folder: Path) -> Manifest:
         values = json.loads(path.read_bytes())
         if values["format"] > FORMAT:
             raise StorageError(
-                f"{folder} has index format {values['format']}, newer than this version's {FORMAT}: upgrade mg2rag-pyg"
+                f"{folder} has index format {values['format']}, newer than this version's {FORMAT}: "
+                "upgrade mg2rag-pyg"
             )
         return Manifest.parse(values, MANIFEST)
-    except (ValueError, KeyError, TypeError, InputError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise StorageError(f"{path} is truncated or corrupt: {error}") from error
 
 
 def read_snapshot(folder: Path) -> Snapshot:
+    """The last commit. Readers take no lock: one that a commit overtakes starts again."""
     while True:
+        stamp = _stamp(folder)
         manifest = read_manifest(folder)
         if manifest.documents is None:
             raise StorageError(f"{folder} is unfinished: index the same documents again to resume it")
         try:
             return _load(folder, manifest)
-        except FileNotFoundError as error:
-            if read_manifest(folder) == manifest:  # else a writer has just committed: read that
-                raise StorageError(f"{folder} is incomplete: {error}") from error
+        except StorageError:
+            if _stamp(folder) == stamp:
+                raise
+
+
+def _stamp(folder: Path) -> tuple[int, int] | None:
+    """Differs after each commit, even one that restores an earlier state."""
+    path = folder / MANIFEST
+    return ((status := path.stat()).st_ino, status.st_mtime_ns) if path.is_file() else None
 
 
 def _load(folder: Path, manifest: Manifest) -> Snapshot:
-    documents, graph = (folder / name for name in manifest.files)
-    for path, expected in ((documents, manifest.documents), (graph, manifest.graph)):
-        if checksum(path) != expected:
-            raise StorageError(f"{path} is truncated or corrupt: its checksum is not the recorded one")
+    documents, structure = (folder / name for name in manifest.files)
+    with _reading(documents, manifest.documents):
+        rows = read_rows(documents)
+        vectors = vector_tables(rows, manifest.joint)
+    with _reading(structure, manifest.graph):
+        graph = Graph(**load_file(structure), **vectors)
+        check_graph(graph, rows)
+    return Snapshot(folder, manifest, rows, graph)
+
+
+@contextmanager
+def _reading(path: Path, expected: str | None) -> Iterator[None]:
+    if not path.is_file():
+        raise StorageError(f"{path} is missing, so the index is incomplete")
     try:
-        rows = pa.ipc.open_file(pa.memory_map(str(documents))).get_batch(0)
-        tensors = {**load_file(graph), **vector_tables(rows, manifest.joint)}
-        return Snapshot(folder, manifest, rows, Graph(**tensors))
-    except (ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:
-        raise StorageError(f"{folder} is corrupt: {error}") from error
+        if checksum(path) != expected:
+            raise ValueError("its checksum is not the recorded one")
+        yield
+    except PermissionError:
+        raise StorageError(f"cannot read {path}: permission denied") from None
+    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+        raise StorageError(f"{path} is truncated or corrupt: {error}") from error

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 
@@ -17,13 +17,15 @@ from ..errors import InputError, ModelError
 from ..extraction.engine import Engine, Job
 from ..extraction.extract import document_digest, embed_joint, extract
 from ..extraction.models import Models
-from ..extraction.pictures import IMAGE_SIDE, figure_name
+from ..extraction.pictures import IMAGE_SIDE, decode, with_images
 from ..extraction.schema import SCHEMA
-from .snapshot import MANIFEST, Manifest, Snapshot
+from .snapshot import MANIFEST, Manifest, Snapshot, image_path, is_whole_jpeg
 from .writer import Writer
 
 _WINDOW = 200_000  # characters of work between two entries in the journal
 _IMAGE = 12_000  # an image costs about as much as this many characters
+
+_Label = tuple[str, str, str]  # a document's digest, source and metadata
 
 
 @dataclass(frozen=True)
@@ -51,19 +53,8 @@ def update(
     """
     pool = _Pool(writer, old, models)
     before = dict(pool.labels)
-    wanted: dict[str, tuple[str, str, str]] = {}
-    todo = []
-    for document in tqdm(documents, "reading", unit=" documents", delay=2, leave=False, disable=not progress):
-        if not isinstance(document, Document):
-            raise InputError(f"expected a Document, not {type(document).__name__}")
-        document = _with_images(document, Image, _encode)
-        label = document_digest(document), document.source, json.dumps(dict(document.metadata))
-        if document.id not in wanted and label[0] not in pool.row:
-            todo.append(
-                _with_images(document, bytes, lambda data: writer.scratch(lambda p: p.write_bytes(data)))
-            )
-        if wanted.setdefault(document.id, label) != label:
-            raise InputError(f"id {document.id!r} names two different documents")
+    with tqdm(documents, "reading", unit=" documents", delay=2, leave=False, disable=not progress) as bar:
+        wanted, todo = _read(bar, pool, writer)
     kept = {id: label for id, label in before.items() if id not in wanted and not drop(id, label[1])}
     after = dict(sorted({**kept, **wanted}.items()))
     if not after and not old:
@@ -72,8 +63,8 @@ def update(
         writer.write_manifest(Manifest(config=models.config))
 
     def run(job: Job, windows: Sequence[Any], costs: Sequence[int], name: str) -> None:
-        cost = {"total": sum(costs), "bar_format": "{l_bar}{bar}| {elapsed}, {remaining} left"}
-        with tqdm(desc=name, disable=not (progress and windows), **cost) as bar:
+        layout = "{l_bar}{bar}| {elapsed}, {remaining} left"
+        with tqdm(desc=name, total=sum(costs), bar_format=layout, disable=not (progress and windows)) as bar:
             for number, table in engine(job, windows, models):
                 pool.add(writer.record(table, Manifest(config=models.config, models=models.identities)))
                 bar.update(costs[number])
@@ -81,6 +72,12 @@ def update(
     todo.sort(key=_cost)  # texts of like length batch without padding
     spans, costs = _windows(list(map(_cost, todo)))
     run(extract, [todo[span] for span in spans], costs, f"indexing {len(todo):,} documents")
+
+    for id, (digest, _, _) in wanted.items():
+        if digest not in pool.row:
+            raise InputError(
+                f"an image of document {id!r} changed while it was being indexed: index it again"
+            )
 
     digests = [digest for digest, _, _ in after.values()]
     joint = models.config.joint is not None and (
@@ -112,7 +109,7 @@ def update(
 @dataclass(frozen=True)
 class _Row:
     number: int
-    images: bool
+    images: list[str]
     joint: bool
 
 
@@ -122,7 +119,7 @@ class _Pool:
     def __init__(self, writer: Writer, old: Snapshot | None, models: Models) -> None:
         self.tables, self.size = [SCHEMA.empty_table()], 0
         self.row: dict[str, _Row] = {}
-        self.labels: dict[str, tuple[str, str, str]] = {}
+        self.labels: dict[str, _Label] = {}
         if old:
             ids, *label = (old.rows[name].to_pylist() for name in ("id", "digest", "source", "metadata"))
             self.labels = dict(zip(ids, zip(*label, strict=True), strict=True))
@@ -135,11 +132,11 @@ class _Pool:
             self.add(table)
 
     def add(self, table: pa.Table) -> None:
-        images = pc.list_value_length(table["images"]).to_pylist()
+        images = [[image["digest"] for image in own] for own in table["images"].to_pylist()]
         joint = table["chunks_joint"].is_valid().to_pylist()
         for number, digest in enumerate(table["digest"].to_pylist()):
             if joint[number] or digest not in self.row:
-                self.row[digest] = _Row(self.size + number, images[number] > 0, joint[number])
+                self.row[digest] = _Row(self.size + number, images[number], joint[number])
         self.tables.append(table.replace_schema_metadata())
         self.size += len(table)
 
@@ -147,22 +144,36 @@ class _Pool:
         return pa.concat_tables(self.tables).take(pa.array([self.row[d].number for d in digests], pa.int64()))
 
 
+def _read(
+    documents: Iterable[Document], pool: _Pool, writer: Writer
+) -> tuple[dict[str, _Label], list[Document]]:
+    """Each document's label, and the documents that need extraction. Their pixels wait on disk."""
+    labels: dict[str, _Label] = {}
+    todo = []
+    for document in documents:
+        if not isinstance(document, Document):
+            raise InputError(f"expected a Document, not {type(document).__name__}")
+        try:
+            document = with_images(document, Image, _encode)
+            label = document_digest(document), document.source, json.dumps(dict(document.metadata))
+            if row := pool.row.get(label[0]):
+                for figure, digest in zip(document.figures, row.images, strict=False):
+                    if not is_whole_jpeg(image_path(writer.folder, digest)):
+                        writer.write_image(digest, decode(figure.image)[1])
+            elif document.id not in labels:
+                for figure in document.figures:
+                    load_image(figure.image, max_side=32)  # a damaged one is better found now than in an hour
+                todo.append(with_images(document, bytes, writer.spool))
+        except InputError as error:
+            raise InputError(f"document {document.id!r}: {error}") from error
+        if labels.setdefault(document.id, label) != label:
+            raise InputError(f"id {document.id!r} names two different documents")
+    return labels, todo
+
+
 def _encode(image: Image) -> bytes:
     load_image(image, max_side=IMAGE_SIDE).save(data := BytesIO(), "PNG", compress_level=1)
     return data.getvalue()
-
-
-def _with_images(document: Document, kind: type, convert: Callable[[Any], Any]) -> Document:
-    """The document with its images of one kind converted, so that waiting documents hold no pixels."""
-    if not any(isinstance(figure.image, kind) for figure in document.figures):
-        return document
-    figures = [
-        replace(figure, image=convert(figure.image), name=figure_name(figure, number))
-        if isinstance(figure.image, kind)
-        else figure
-        for number, figure in enumerate(document.figures)
-    ]
-    return replace(document, images=figures)
 
 
 def _cost(document: Document) -> int:

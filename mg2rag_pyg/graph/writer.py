@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from ..errors import StorageError
 from ..extraction.schema import JPEGS, SCHEMA
 from .assemble import assemble
 from .columns import Items
-from .snapshot import MANIFEST, STRUCTURE, Manifest, checksum, image_path
+from .snapshot import MANIFEST, STRUCTURE, Manifest, checksum, image_path, read_manifest, read_rows
 
 _LOCK, _PENDING = ".mg2rag-lock", ".mg2rag-pending"
 _OURS = re.compile(r"(documents|graph)-[0-9a-f]{32}\.(arrow|safetensors)|[0-9a-f]{64}\.jpg")
@@ -26,17 +26,38 @@ _OURS = re.compile(r"(documents|graph)-[0-9a-f]{32}\.(arrow|safetensors)|[0-9a-f
 @contextmanager
 def open_writer(folder: Path) -> Iterator["Writer"]:
     """Lock `folder`, which must be an index, empty or absent."""
-    if folder.exists() and not (folder / MANIFEST).is_file():
-        if not folder.is_dir() or {path.name for path in folder.iterdir()} - {_LOCK, _PENDING}:
-            raise StorageError(f"{folder} exists and is not an index, so it is left as it is")
-    try:
+    foreign = folder.exists() and not (folder / MANIFEST).is_file()
+    if foreign and (not folder.is_dir() or {path.name for path in folder.iterdir()} - {_LOCK, _PENDING}):
+        raise StorageError(f"{folder} exists and is not an index, so it is left as it is")
+    for link in filter(Path.is_symlink, (folder / name for name in (_LOCK, _PENDING, "images"))):
+        raise StorageError(f"{link} is a link, and nothing outside the index is written or deleted")
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    lock = FileLock(folder / _LOCK, timeout=0)
+    with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / _LOCK, timeout=0):
-            yield Writer(folder)
+        lock.acquire()
+    writer = Writer(folder)
+    try:
+        writer.drop_scratch()
+        yield writer
+    except BaseException:
+        with suppress(OSError, StorageError):  # the first error is the one to report
+            writer.abandon(created)
+        raise
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except Timeout:
         raise StorageError(
             f"{folder} is being written by another writer: try again when it is done"
         ) from None
+    except (OSError, SafetensorError) as error:
+        raise StorageError(f"cannot write to {folder}: {error}; nothing committed is lost") from error
 
 
 class Writer:
@@ -44,71 +65,100 @@ class Writer:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.pending = folder, folder / _PENDING
-        for scratch in self.pending.glob("*.tmp"):
-            scratch.unlink()
 
-    def scratch(self, write: Callable[[Path], object]) -> Path:
-        """A new file, which lasts until the commit or the next writer."""
-        path = self.pending / f"{uuid.uuid4().hex}.tmp"
-        try:
-            self.pending.mkdir(exist_ok=True)
-            write(path)
-            _flush(path)
-        except (OSError, SafetensorError) as error:
-            path.unlink(missing_ok=True)
-            raise StorageError(f"cannot write to {self.folder}, which is unchanged: {error}") from error
+    def spool(self, data: bytes) -> Path:
+        """`data` in a file that lasts as long as this writer."""
+        with _writing(self.folder):
+            path = self._new_scratch()
+            path.write_bytes(data)
         return path
 
+    def _new_scratch(self) -> Path:
+        self.pending.mkdir(exist_ok=True)
+        return self.pending / f"{uuid.uuid4().hex}.tmp"
+
+    def _durable(self, write: Callable[[Path], object]) -> Path:
+        write(path := self._new_scratch())
+        _flush(path)
+        return path
+
+    def drop_scratch(self) -> None:
+        with _writing(self.folder):
+            for path in self.pending.glob("*.tmp"):
+                path.unlink()
+
+    def abandon(self, created: Sequence[Path]) -> None:
+        """Clear up after a failure. A first build that finished no work goes, with its new folders."""
+        self.drop_scratch()
+        committed = (self.folder / MANIFEST).exists() and read_manifest(self.folder).documents
+        if committed or any(self.pending.glob("*.arrow")):
+            return
+        self._delete_unused(set())
+        with suppress(FileNotFoundError):
+            (self.folder / "images").rmdir()
+        for name in (MANIFEST, _LOCK):
+            (self.folder / name).unlink(missing_ok=True)
+        for folder in created:
+            folder.rmdir()
+
     def write_manifest(self, manifest: Manifest) -> None:
-        self.scratch(lambda path: path.write_text(manifest.model_dump_json(indent=2), "utf-8")).replace(
-            self.folder / MANIFEST
-        )
-        _flush(self.folder)
+        text = manifest.model_dump_json(indent=2) + "\n"
+        with _writing(self.folder):
+            self._durable(lambda path: path.write_text(text, "utf-8")).replace(self.folder / MANIFEST)
+            _flush(self.folder)
+
+    def write_image(self, digest: str, jpeg: bytes) -> None:
+        path = image_path(self.folder, digest)
+        with _writing(self.folder):
+            path.parent.mkdir(exist_ok=True)
+            self._durable(lambda scratch: scratch.write_bytes(jpeg)).replace(path)
 
     def record(self, table: pa.Table, manifest: Manifest) -> pa.Table:
         """Journal freshly extracted rows, with the models that made them, and return them memory-mapped."""
         if JPEGS.name in table.schema.names:
-            images = table["images"].combine_chunks().flatten().field("digest").to_pylist()
-            for digest, jpeg in zip(images, table[JPEGS.name].combine_chunks().flatten(), strict=True):
-                path = image_path(self.folder, digest)
-                path.parent.mkdir(exist_ok=True)
-                self.scratch(lambda scratch, jpeg=jpeg: scratch.write_bytes(jpeg.as_py())).replace(path)  # type: ignore[misc]
-        table = table.select(SCHEMA.names).replace_schema_metadata({"manifest": manifest.model_dump_json()})
-        written = self.scratch(lambda path: _write_arrow(path, table))
-        return _read_arrow(written.replace(self.pending / f"{checksum(written)}.arrow"))
+            digests = table["images"].combine_chunks().flatten().field("digest").to_pylist()
+            jpegs = table[JPEGS.name].combine_chunks().flatten()
+            for digest, jpeg in dict(zip(digests, jpegs, strict=True)).items():
+                self.write_image(digest, jpeg.as_py())
+        rows = _one_batch(table).replace_schema_metadata({"manifest": manifest.model_dump_json()})
+        with _writing(self.folder):
+            written = self._durable(lambda path: _write_arrow(path, rows))
+            return pa.table(read_rows(written.replace(self.pending / f"{checksum(written)}.arrow")))
 
     def journal(self) -> Iterator[tuple[Manifest, pa.Table]]:
         """What interrupted runs finished. A damaged entry is left out, so its documents are done again."""
         for path in sorted(self.pending.glob("*.arrow")):
-            if checksum(path) == path.stem:
-                table = _read_arrow(path)
-                yield Manifest.model_validate_json(table.schema.metadata[b"manifest"]), table
+            with suppress(OSError, ValueError, TypeError, KeyError):
+                if checksum(path) == path.stem:
+                    rows = read_rows(path)
+                    yield Manifest.model_validate_json(rows.schema.metadata[b"manifest"]), pa.table(rows)
 
     def commit(self, table: pa.Table, manifest: Manifest) -> None:
         """Make `table`, sorted by id, the index."""
-        batches = table.combine_chunks().replace_schema_metadata().to_batches()
-        rows = batches[0] if batches else pa.RecordBatch.from_pylist([], SCHEMA)
+        rows = _one_batch(table)
         graph = assemble(rows, manifest.joint)
-        written = {
-            "documents": self.scratch(lambda path: _write_arrow(path, rows)),
-            "graph": self.scratch(
-                lambda path: save_file({name: getattr(graph, name) for name in STRUCTURE}, path)
-            ),
-        }
-        shutil.copymode(written["documents"], written["graph"])  # safetensors ignores the umask
-        manifest = manifest.model_copy(update={name: checksum(path) for name, path in written.items()})
-        for path, name in zip(written.values(), manifest.files, strict=True):
-            path.replace(self.folder / name)
-        _flush(self.folder / "images")
-        _flush(self.folder)
+        tensors = {name: getattr(graph, name) for name in STRUCTURE}
+        with _writing(self.folder):
+            written = {
+                "documents": self._durable(lambda path: _write_arrow(path, rows)),
+                "graph": self._durable(lambda path: save_file(tensors, path)),
+            }
+            shutil.copymode(written["documents"], written["graph"])  # safetensors ignores the umask
+            manifest = manifest.model_copy(update={name: checksum(path) for name, path in written.items()})
+            for path, name in zip(written.values(), manifest.files, strict=True):
+                path.replace(self.folder / name)
+            _flush(self.folder / "images")
+            _flush(self.folder)
         self.write_manifest(manifest)
         self.sweep(rows, manifest)
 
     def sweep(self, rows: pa.RecordBatch, manifest: Manifest) -> None:
         """Delete our files that the committed `rows` do not use: removed text and images leave the disk."""
-        shutil.rmtree(self.pending, ignore_errors=True)
         digests = Items.of(rows, "images")["digest"]
-        used = {*manifest.files, *(image_path(self.folder, digest).name for digest in digests)}
+        self._delete_unused({*manifest.files, *(f"{digest}.jpg" for digest in digests)})
+
+    def _delete_unused(self, used: set[str]) -> None:
+        shutil.rmtree(self.pending, ignore_errors=True)  # first, so that no entry outlives its images
         for path in (*self.folder.iterdir(), *self.folder.glob("images/*")):
             if _OURS.fullmatch(path.name) and path.name not in used:
                 with suppress(PermissionError):  # Windows, while a reader maps it: the next sweep takes it
@@ -124,10 +174,10 @@ def _flush(path: Path) -> None:
             os.close(descriptor)
 
 
-def _write_arrow(path: Path, rows: pa.Table | pa.RecordBatch) -> None:
+def _one_batch(table: pa.Table) -> pa.RecordBatch:
+    return pa.record_batch([table[name].combine_chunks() for name in SCHEMA.names], schema=SCHEMA)
+
+
+def _write_arrow(path: Path, rows: pa.RecordBatch) -> None:
     with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, rows.schema) as file:
         file.write(rows)
-
-
-def _read_arrow(path: Path) -> pa.Table:
-    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()

@@ -1,0 +1,124 @@
+"""Kill index writers with SIGKILL at random points, and check what each leaves behind.
+
+    python eval/kill_test.py [--kills 100]
+
+Each writer is a fork of this process that uses the tests' download-free models. It is a first build or an
+update that adds, edits and removes. Half are killed at a random time of the whole run, and half at a random
+time of the commit. The folder must then hold the old index or the new one; the next run must send no
+journalled document to a model, and must end with the very files of an undisturbed run.
+"""
+
+import argparse
+import json
+import os
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from unittest.mock import patch
+
+import pyarrow as pa
+import torch
+
+from mg2rag_pyg import Document
+from mg2rag_pyg.errors import StorageError
+from mg2rag_pyg.graph import update
+from mg2rag_pyg.graph.writer import Writer
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from corpus import build, contents, reopen
+from fakes import COLOURS, FakeText, picture
+
+
+def documents(numbers: range, edition: int) -> list[Document]:
+    """Every third document changes with the edition, and every fifth has an image."""
+    colours = list(COLOURS)
+    return [
+        Document(
+            f"d{n}",
+            f"Person{n} met Person{n // 2} under a {colours[n % 4]} flag in year {edition * (n % 3 == 0)}.",
+            f"Person{n}",
+            [picture(colours[n % 4], size=(64 + n, 48))] * (n % 5 == 0),
+        )
+        for n in numbers
+    ]
+
+
+OLD, NEW = documents(range(20), 1), documents(range(8, 40), 2)
+
+
+def run_writer(path: Path, in_commit: bool, delay: float | None) -> tuple[bool, float]:
+    """Kill a writer `delay` after it starts or begins to commit. Returns whether it died, and that time."""
+    ready, announce = os.pipe()
+    if (child := os.fork()) == 0:
+        commit = Writer.commit
+
+        def announced(*args):
+            os.write(announce, b".")
+            commit(*args)
+
+        try:
+            with patch.object(Writer, "commit", announced):
+                build(NEW, path, prune=True, device="cpu")
+            os._exit(0)
+        finally:
+            os._exit(1)
+    os.close(announce)
+    if in_commit:
+        os.read(ready, 1)
+    start = time.perf_counter()
+    if delay is not None:
+        time.sleep(delay)
+        os.kill(child, signal.SIGKILL)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    os.close(ready)
+    assert status in (0, -signal.SIGKILL), "the writer failed"
+    return status != 0, time.perf_counter() - start
+
+
+def inspect(path: Path, states: dict[str, dict], first: bool) -> tuple[str, set[str]]:
+    """Which state the folder shows, and the titles of the documents that are finished."""
+    entries = [pa.ipc.open_file(entry).read_all() for entry in path.glob(".mg2rag-pending/*.arrow")]
+    finished = {title for entry in entries for title in entry["title"].to_pylist()}
+    try:
+        index = reopen(path, device="cpu")
+    except StorageError as error:
+        assert first and "corrupt" not in str(error) and "missing" not in str(error), error
+        return "no commit yet", finished
+    assert index.search("Person10")[0].document_id == "d10"
+    assert not index.searcher.snapshot.damaged_images()
+    (state,) = (name for name, info in states.items() if info == index.info())
+    return state, finished | {d.title for d in NEW if state == "new index" or (d in OLD and not first)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--kills", type=int, default=100)
+    kills, rng, outcomes = parser.parse_args().kills, random.Random(0), Counter()
+    torch.set_num_threads(1)  # a fork keeps no thread pool
+    with tempfile.TemporaryDirectory() as scratch, patch.object(update, "_WINDOW", 600):
+        old, new = (build(d, Path(scratch, n), device="cpu") for d, n in ((OLD, "old"), (NEW, "new")))
+        states, path, lasts = {"old index": old.info(), "new index": new.info()}, Path(scratch, "work"), {}
+        while outcomes["kills"] < kills:
+            first, in_commit = kind = outcomes["kills"] % 3 == 0, outcomes["kills"] % 2 == 0
+            shutil.rmtree(path, ignore_errors=True)
+            if not first:
+                shutil.copytree(old.path, path)
+            killed, took = run_writer(path, in_commit, rng.uniform(0, lasts[kind]) if kind in lasts else None)
+            if not killed:
+                lasts[kind] = took
+                continue
+            state, finished = inspect(path, states, first)
+            build(NEW, path, prune=True, device="cpu", text=(text := FakeText()))
+            assert not finished & {seen.split()[0].rstrip(".") for seen in text.seen}, "work was redone"
+            assert contents(path) == contents(new.path), "the resumed index differs"
+            outcomes.update(["kills", f"{'commit' if in_commit else 'any time'}: {state}"])
+    print(json.dumps(dict(sorted(outcomes.items())), indent=2))
+
+
+if __name__ == "__main__":
+    main()
