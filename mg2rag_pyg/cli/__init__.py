@@ -12,7 +12,7 @@ from importlib import import_module
 
 from ..errors import MG2RAGError
 
-COMMANDS = ("demo", "index", "search", "ask", "remove", "info", "eval")
+COMMANDS = ("demo", "index", "search", "ask", "remove", "info", "eval", "train")
 
 _QUIET = {
     "HF_HUB_VERBOSITY": "error",

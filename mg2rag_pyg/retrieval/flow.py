@@ -1,6 +1,5 @@
 """What flowed along the edges around a batch's hits: the input of path decoding."""
 
-from abc import abstractmethod
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -36,38 +35,32 @@ class Flow(NamedTuple):
     """One small graph for each query, as a disjoint union. It holds nothing that the search's filter bars."""
 
     query: Tensor  # [N]
-    node: Tensor  # [N] as `first_nodes` numbers them; -1 for a node that a chain passes over in silence
+    node: Tensor  # [N] as `first_nodes` numbers them; -1 for a term of the question
     start: Tensor  # [N] log activation
     edge_index: Tensor  # [2, E]
     edge_score: Tensor  # [E] log activation
     mass: Mass
 
 
-class Explained(Retriever):
-    """A retriever whose `Ranking.trace` is a function from the hits [B, k] to their `Flow`.
+class PageRankFlow(Retriever):
+    """Makes `Ranking.trace` a function from the hits [B, k] to their `Flow`.
 
-    That function searches again. So hits hold on to little, and cost nothing more until a chain is read.
+    That function searches again. So hits hold on to little, and cost nothing more until a chain is read. A
+    path's activation is the PageRank that flows along it: its seed's mass, times α W(u → v) for each edge.
     """
+
+    edges: Edges
 
     def rank(self, probe: Probe, k: int, allowed: Tensor | None = None) -> Ranking:
         ranking = super().rank(probe, k, allowed)  # type: ignore[safe-super]
         return ranking._replace(trace=partial(self.flow, probe, allowed))
-
-    @abstractmethod
-    def flow(self, probe: Probe, allowed: Tensor | None, hits: Tensor) -> Flow: ...
-
-
-class PageRankFlow(Explained):
-    """A path's activation is the PageRank that flows along it: its seed's mass, times α W(u → v) for each edge."""
-
-    edges: Edges
 
     def damping(self, probe: Probe) -> float:
         return self.settings.damping  # type: ignore[attr-defined]
 
     def flow(self, probe: Probe, allowed: Tensor | None, hits: Tensor) -> Flow:
         graph, first = self.graph, first_nodes(self.graph)
-        trace = super(Explained, self).rank(probe, 1, allowed).trace  # type: ignore[safe-super]
+        trace = super().rank(probe, 1, allowed).trace  # type: ignore[safe-super]
         size = first["region"] + len(graph.region_image)  # a key is query × size + node
         base = torch.arange(len(hits), device=graph.device)[:, None] * size
         chunk = torch.cat([hits, trace.mass.top(_CHUNKS, graph.num_chunks, allowed)[1]], dim=1)

@@ -92,7 +92,7 @@ class Hit:
     images: tuple[ImageMatch, ...] = ()
     """Best match first."""
     chain: Sequence[Step] = ()
-    """The strongest path from what the query matched to this chunk, which is its last step. Baselines give none."""
+    """The strongest path from what the query matched to this chunk, its last step. Baselines give none."""
 
 
 class Node(NamedTuple):

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..settings import read_settings
+from ..errors import InputError
+from ..settings import bundled, read_settings
 from .baselines import BM25, Dense, Hybrid
+from .dualg import DualG
 from .flow import ExplainedMG2RAG, ExplainedPaper
 from .retriever import Retriever
 from .settings import parse_settings
@@ -28,5 +31,13 @@ def load_retriever(spec: RetrieverSpec, space: SearchSpace, models: Mapping[str,
     if isinstance(spec, Mapping):
         settings = parse_settings(spec)
     else:
-        settings = parse_settings(read_settings(spec, "retrievers"), spec)
+        try:
+            values = read_settings(spec, "retrievers")
+        except InputError:
+            # A bundled checkpoint's name comes before a folder's, as a preset's does. `./dualg` is the folder.
+            shipped = {path.name: path for path in bundled("models").glob("*")}
+            if not (folder := shipped.get(str(spec), Path(spec).expanduser())).is_dir():
+                raise
+            return DualG(folder, space, models)
+        settings = parse_settings(values, spec)
     return _CLASSES[settings.method](space, settings)

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from ..graph.columns import LEVELS, Items
+from ..graph.graph import ALIAS, CONCEPT
 from ..graph.snapshot import Snapshot
 from .flow import first_nodes
 from .hits import Step
@@ -25,11 +26,11 @@ class Steps:
         """A path as a chain, with the sentence through which a chunk or a region leads to an entity."""
         nodes = list(path[:1])
         for source, target in pairwise(path):
-            nodes += [*self._sentence_between(source, target), target]
+            nodes += [*self._between(source, target), target]
         kind, row = self.split(nodes[0])
         if kind == "sentence" and (chunk := int(self.graph.sentence_chunk[row])) not in nodes:
             nodes.insert(0, chunk)
-        return tuple(map(self.step, dict.fromkeys(nodes)))
+        return tuple(reversed(dict.fromkeys(map(self.step, reversed(nodes)))))
 
     def split(self, node: int) -> tuple[Any, int]:
         """A node's kind, and its row among those of that kind."""
@@ -49,13 +50,37 @@ class Steps:
                 entity = max(self.space.region_entities.of(row), key=lambda g: graph.grounding_confidence[g])
                 label = f"{self.entity_name(int(graph.grounding_index[1, entity]))} in {label}"
         else:
-            document = int(graph.chunk_document[row if kind == "chunk" else graph.sentence_chunk[row]])
-            span = self.items[f"{kind}s"][row].as_py()
-            label = " ".join(self.rows["text"][document].as_py()[span["start"] : span["end"]].split())
+            document, (title, label) = self._document(kind, row), self.text(kind, row)
             if kind == "chunk":
                 opening = label if len(label) <= _OPENING else f"{label[:_OPENING]}…"
-                label = self.rows["title"][document].as_py() or opening
+                label = title or opening
         return Step(kind, label or self.rows["title"][document].as_py(), self.rows["id"][document].as_py())
+
+    def text(self, kind: str, row: int) -> tuple[str, str]:
+        """A chunk's or a sentence's document title, and its own text on one line."""
+        document, span = self._document(kind, row), self.items[f"{kind}s"][row].as_py()
+        text = self.rows["text"][document].as_py()[span["start"] : span["end"]]
+        return self.rows["title"][document].as_py(), " ".join(text.split())
+
+    def _document(self, kind: str, row: int) -> int:
+        return int(self.graph.chunk_document[row if kind == "chunk" else self.graph.sentence_chunk[row]])
+
+    def _between(self, source: int, target: int) -> list[int]:
+        """What an edge passes over. Between two documents, that is the most telling name that they share."""
+        graph = self.graph
+        if (
+            max(source, target) >= graph.num_chunks
+            or graph.chunk_document[source] == graph.chunk_document[target]
+        ):
+            return self._sentence_between(source, target)
+        here, there = (
+            dict(zip(graph.context_index[1, own].tolist(), graph.context_role[own].tolist(), strict=True))
+            for own in map(self.space.chunk_contexts.of, (source, target))
+        )
+        if not (shared := [e for e in here if min(here[e], there.get(e, CONCEPT)) > CONCEPT]):
+            return []
+        bridge = min(shared, key=lambda e: (there[e] < ALIAS, here[e] < ALIAS, graph.entity_chunks[e]))
+        return [*self._sentence_between(source, bridge + graph.first_entity), bridge + graph.first_entity]
 
     def _sentence_between(self, source: int, target: int) -> list[int]:
         """The first sentence that mentions `target`, in a chunk or beside a region's image; or none."""

@@ -1,0 +1,45 @@
+"""Train the DualG-MRAG retriever. The same command resumes a run that was cut short."""
+
+import argparse
+import logging
+import warnings
+
+from .eval import _setting
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--config", required=True, metavar="FILE", help="a YAML file, or the preset dualg")
+    option(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change its settings, as in seed=1 network.width=64",
+    )
+    option("--out", metavar="DIR", help="for the checkpoint and its logs")
+    option("--wandb", metavar="PROJECT", help="log to Weights & Biases")
+
+
+def run(args: argparse.Namespace) -> None:
+    overrides = dict(map(_setting, args.set))
+    overrides |= {name: value for name in ("out", "wandb") if (value := getattr(args, name))}
+    from ..training import load_training, train
+
+    config = load_training(args.config, overrides)
+    from lightning.pytorch.utilities import rank_zero_only
+
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", module="lightning"
+        )  # its advice on workers and folders does not apply
+        best = train(config).training["best"]
+    if rank_zero_only.rank:
+        return
+    figures = best.get("figures", {})
+    for name in (name for name in figures if "recall" in name and "training_free" not in name):
+        before = figures[name.replace("recall@", "training_free_recall@")]
+        print(f"validation {name}: {100 * figures[name]:.1f} (training-free {100 * before:.1f})")
+    print(f"Saved epoch {best.get('epochs', 0)}. Search with --retriever {config.out}")
