@@ -84,7 +84,7 @@ def _compose(query: Query, passages: Sequence[Hit], choices: Sequence[str]) -> P
     images = [] if query.image is None else [query.image]
     blocks = []
     for hit in passages:
-        lines = [f"{hit.title}: {hit.text}" if hit.title else hit.text]
+        lines = [hit.title, hit.text] if hit.title else [hit.text]
         for image in hit.images:
             images.append(image.path)
             lines.append(f"(Image {len(images)} belongs to this passage.)")

@@ -30,7 +30,7 @@ def test_the_answer_holds_what_the_model_saw(tmp_path):
 
 def test_training_can_rebuild_the_prompt():
     reply = answer(results(hit("First.", "A"), hit("Second.", "B"), text="Why?"), Recorder())
-    assert reply.prompt == prompt_text("Why?", ["A: First.", "B: Second."])
+    assert reply.prompt == prompt_text("Why?", ["A\nFirst.", "B\nSecond."])
 
 
 def test_chains_can_be_left_out(tmp_path):
