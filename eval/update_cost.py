@@ -69,9 +69,8 @@ def main() -> None:
             began = time.perf_counter()
             build(corpus(range(start, start + 10)), folder)
             times.append(time.perf_counter() - began)
-    print(
-        f"adding 10 documents to {args.documents:,}: median {np.median(times):.2f} s, worst {max(times):.2f} s"
-    )
+    median, worst = np.median(times), max(times)
+    print(f"adding 10 documents to {args.documents:,}: median {median:.2f} s, worst {worst:.2f} s")
 
 
 if __name__ == "__main__":

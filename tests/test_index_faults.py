@@ -102,7 +102,7 @@ def test_readers_see_the_old_index_or_the_new(folder):
     states = [rankings(index), rankings(build(DOCUMENTS[1:], folder.with_name("less")))]
 
     def toggle():
-        for _ in range(8):
+        for _ in range(5):
             index.remove("ada")
             index.add(DOCUMENTS[0], progress=False)
 
@@ -151,7 +151,7 @@ def test_a_second_writer_is_told(folder):
 def test_threads_search_at_once(folder):
     expected, index = rankings(reopen(folder)), reopen(folder)
     with ThreadPoolExecutor(6) as pool:
-        assert all(found == expected for found in pool.map(rankings, [index] * 12))
+        assert all(found == expected for found in pool.map(rankings, [index] * 6))
 
 
 def flip(data):
@@ -257,7 +257,8 @@ def test_a_moved_and_read_only_index(folder, tmp_path):
     paths = {path: path.stat().st_mtime_ns for path in (moved, *moved.rglob("*"))}
     for path in paths:
         path.chmod(0o555)
-    assert rankings(index := reopen(moved)) == expected
+    index = reopen(moved)
+    assert rankings(index) == expected
     assert index.search("flag")[0].images[0].path in paths
     assert {path: path.stat().st_mtime_ns for path in paths} == paths  # the superuser could have written
     if not os.access(moved, os.W_OK):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Lock
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from PIL.Image import Image
@@ -114,19 +113,16 @@ class OpenClip(_Towers):
     """`model` is an architecture with a `pretrained` tag or file, `hf-hub:REPO` or `local-dir:FOLDER`."""
 
     def __init__(self, config: JointConfig, device: torch.device, dtype: torch.dtype, trust: bool) -> None:
-        from huggingface_hub import constants
-
         open_clip = require("open_clip", "open-clip")
         # open_clip only warns when the architecture's activation is not the one that the weights had.
         quick = open_clip.get_pretrained_cfg(config.model, config.pretrained or "").get("quick_gelu", False)
 
         def load(name: str, local_files_only: bool = False) -> tuple[Any, Any, Any]:
-            with patch.object(constants, "HF_HUB_OFFLINE", local_files_only or constants.HF_HUB_OFFLINE):
-                if not trust:
-                    _refuse_code(name)
-                # Unlike create_model, this never falls back on random weights.
-                pair = open_clip.create_model_from_pretrained(name, config.pretrained, force_quick_gelu=quick)
-                return *pair, open_clip.get_tokenizer(name)
+            if not trust:
+                _refuse_code(name)
+            # Unlike create_model, this never falls back on random weights.
+            pair = open_clip.create_model_from_pretrained(name, config.pretrained, force_quick_gelu=quick)
+            return *pair, open_clip.get_tokenizer(name)
 
         model, self.transform, self.tokenizer = pretrained(load, config.model)
         self._adopt(model, config, device, dtype)

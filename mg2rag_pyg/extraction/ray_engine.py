@@ -6,6 +6,7 @@ to a replica, and journals the rows that come back. A window whose worker dies i
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,6 +70,7 @@ def run_on_ray(
         return {**row, "files": dumps({path: Path(path).read_bytes() for path in paths})}
 
     replicas, resources = _replicas(device)
+    replicas = min(replicas, len(windows))
     with _quiet():
         items = [_pack(number, window) for number, window in enumerate(windows)]
         dataset = ray.data.from_items(items, override_num_blocks=len(items))
@@ -76,13 +78,13 @@ def run_on_ray(
         dataset.context.issue_detectors_config.detectors = []  # some call the API server
         dataset = dataset.map(
             read_files,
-            compute=ray.data.TaskPoolStrategy(size=2),
+            compute=ray.data.TaskPoolStrategy(size=min(2, len(items))),
             num_cpus=0,
             label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
         ).map(
             _Replica,
             fn_constructor_args=(recipe, "cuda" if "num_gpus" in resources else "cpu"),
-            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(replicas, len(items))),
+            compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=replicas, max_size=replicas),
             max_task_retries=_RETRIES,
             **resources,
         )
@@ -144,7 +146,8 @@ def _quiet() -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with patch.dict(os.environ, RAY_DATA_USAGE_DISABLED="1"):
+        with patch.dict(os.environ, RAY_DATA_USAGE_DISABLED="1"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`ray_remote_args`")  # the only way to bound retries
             yield
     finally:
         logger.setLevel(level)

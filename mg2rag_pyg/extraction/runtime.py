@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from logging import LogRecord
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 import torch
 
@@ -14,6 +16,8 @@ from ..errors import InputError, ModelError
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_LOADING = Lock()  # loading changes the libraries' settings for a moment
 
 
 def resolve_device(name: str | torch.device = "auto") -> torch.device:
@@ -58,11 +62,14 @@ def _quiet(bars: bool) -> Iterator[None]:
 
 def pretrained(loader: Callable[..., T], name: str, **options: Any) -> T:
     """`loader(name)` from the local cache, and from the hub only if it is not there."""
-    # The libraries signal an absent or partial copy with many kinds of exception.
-    with suppress(Exception), _quiet(bars=False):
+    from huggingface_hub import constants
+
+    # The libraries signal an absent or partial copy with many kinds of exception. Only offline mode keeps
+    # them off the network: open_clip has no `local_files_only`, and the hub's client calls home despite it.
+    with _LOADING, suppress(Exception), _quiet(bars=False), patch.object(constants, "HF_HUB_OFFLINE", True):
         return loader(name, local_files_only=True, **options)
     try:
-        with _quiet(bars=True):
+        with _LOADING, _quiet(bars=True):
             return loader(name, **options)
     except Exception as error:
         raise ModelError(f"cannot load the model {name!r}: {' '.join(str(error).split())}") from error

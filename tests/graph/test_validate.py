@@ -1,0 +1,77 @@
+"""Files whose checksums match, but whose contents would send a kernel out of bounds."""
+
+import json
+import shutil
+
+import pyarrow as pa
+import pytest
+import torch
+from corpus import DOCUMENTS, build
+from safetensors.torch import load, save
+
+from mg2rag_pyg.errors import StorageError
+from mg2rag_pyg.extraction.schema import SCHEMA
+from mg2rag_pyg.graph.snapshot import STRUCTURE, checksum, read_snapshot
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    return read_snapshot(build(DOCUMENTS, tmp_path_factory.mktemp("sound")).path)
+
+
+@pytest.fixture
+def refused(sound, tmp_path):
+    folder = shutil.copytree(sound.folder, tmp_path / "index")
+
+    def refused(part, data):
+        (scratch := folder / "scratch").write_bytes(data)
+        manifest = sound.manifest.model_copy(update={part: checksum(scratch)})
+        scratch.rename(folder / manifest.files[part == "graph"])
+        (folder / "mg2rag.json").write_text(json.dumps(manifest.model_dump()))
+        with pytest.raises(StorageError, match="corrupt"):
+            read_snapshot(folder)
+
+    return refused
+
+
+@pytest.mark.parametrize("name", STRUCTURE)
+def test_every_tensor_is_checked(sound, refused, name):
+    tensors = load((sound.folder / sound.manifest.files[1]).read_bytes())
+    tensor = tensors.pop(name)
+    changes = [tensor.double(), tensor[1:].clone(), tensor[None]]
+    if tensor.is_floating_point():
+        changes.append(tensor * torch.nan)
+    elif name not in ("entity_key", "term_key") and not name.endswith("_sentences"):  # any bits will do
+        for value in (-1, torch.iinfo(tensor.dtype).max):
+            changes.append(tensor.clone())
+            changes[-1].view(-1)[-1] = value
+    refused("graph", save(tensors))
+    for changed in changes:
+        refused("graph", save({**tensors, name: changed}))
+
+
+def arrow(rows, schema=SCHEMA):
+    with pa.ipc.new_file(sink := pa.BufferOutputStream(), schema) as file:
+        file.write(pa.RecordBatch.from_pylist(rows, schema))
+    return sink.getvalue().to_pybytes()
+
+
+@pytest.mark.parametrize(
+    ("column", "field"),
+    [("words", "sentence"), ("mentions", "entity"), ("relations", "tail"), ("placements", "chunk")],
+)
+def test_items_refer_only_to_their_own_row(sound, refused, column, field):
+    for value in (-1, 5, None):
+        rows = sound.rows.to_pylist()
+        rows[2][column][0][field] = value
+        refused("documents", arrow(rows))
+
+
+def test_other_columns_and_other_files(sound, refused):
+    rows = sound.rows.to_pylist()
+    refused("documents", arrow(rows, SCHEMA.remove(3)))
+    refused("documents", arrow([{**row, "chunks_text": row["chunks_text"][1:]} for row in rows]))
+    refused("documents", arrow([{**row, "chunks_joint": None} for row in rows]))
+    refused("documents", arrow([{**row, "id": None} for row in rows]))
+    refused("documents", b"not Arrow")
+    refused("graph", b"not safetensors")
