@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +14,26 @@ from ..extraction.runtime import hub_revision, model_dtype, pretrained, resolve_
 from .generator import IMAGE_SIDE, Generator
 
 
+def _with_vocabulary(loader: Any, name: str, **options: Any) -> Any:
+    """Given a config but no tokenizer files, as in a half-filled cache, transformers makes an empty one."""
+    loaded = loader.from_pretrained(name, **options)
+    tokenizer = getattr(loaded, "tokenizer", loaded)
+    if not tokenizer.decode(tokenizer.encode("a"), skip_special_tokens=True).strip():
+        raise ValueError("its tokenizer's files are missing")
+    return loaded
+
+
 class LocalGenerator(Generator):
     def __init__(self, model: str, device: str, trust_remote_code: bool, max_tokens: int) -> None:
         def load(loader: Any, **options: Any) -> Any:
-            return pretrained(loader.from_pretrained, model, trust_remote_code=trust_remote_code, **options)
+            return pretrained(loader, model, trust_remote_code=trust_remote_code, **options)
 
-        config = load(transformers.AutoConfig)
+        config = load(transformers.AutoConfig.from_pretrained)
         self.vision = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
         self.seq2seq = config.is_encoder_decoder
         if self.vision:
             loader = transformers.AutoModelForImageTextToText
-            self.processor = load(transformers.AutoProcessor)
+            self.processor = load(partial(_with_vocabulary, transformers.AutoProcessor))
             self.tokenizer = self.processor.tokenizer
             if not self.processor.chat_template:
                 raise ModelError(f"{model} has no chat template: use an instruction-tuned vision model")
@@ -32,9 +41,11 @@ class LocalGenerator(Generator):
                 self.processor.image_processor.do_image_splitting = False  # one tile an image, not 17
         else:
             loader = transformers.AutoModelForSeq2SeqLM if self.seq2seq else transformers.AutoModelForCausalLM
-            self.tokenizer = load(transformers.AutoTokenizer)
+            self.tokenizer = load(partial(_with_vocabulary, transformers.AutoTokenizer))
         target = resolve_device(device)
-        self.model, loading = load(loader, dtype=model_dtype(target), output_loading_info=True)
+        self.model, loading = load(
+            loader.from_pretrained, dtype=model_dtype(target), output_loading_info=True
+        )
         if loading["missing_keys"] or not self.model.can_generate():
             raise ModelError(f"{model} is not a model that generates text")
         self.model.to(target).eval()

@@ -56,3 +56,6 @@ def test_a_base_model_in_a_folder_leaves_room_for_its_answer(tmp_path, default_m
 def test_a_folder_without_a_model_is_an_error(tmp_path):
     with pytest.raises(ModelError, match="cannot load"):
         load_generator(str(tmp_path))
+    transformers.T5Config().save_pretrained(tmp_path)
+    with pytest.raises(ModelError, match="tokenizer's files are missing"):
+        load_generator(str(tmp_path))
