@@ -1,64 +1,83 @@
-"""Time the product against its peers, in one run: python eval/speed --out DIR [--device cuda]
+"""Time the product against its peers: python eval/speed [--index INDEX... --dataset FOLDER...]
 
-Writes speed.json, speed.md and scaling.png. The synthetic part needs no download. Peers come with the `bench`
-extra; torch_sparse and CuPy are used when installed.
+Each section's results are merged into OUT/speed.json, by device, and shown in speed.md and scaling.png beside
+it. With no --index, only the synthetic part runs, and nothing is downloaded. Peers come with the `bench`
+extra; torch_sparse and CuPy are used when installed. docs/performance.md gives each section's method.
 """
 
 import argparse
 import sys
+import tempfile
+import time
 import warnings
 from pathlib import Path
 
 import torch
-from corpora import indexed, synthetic
+from features import FEATURES
+from indexing import INDEXING
 from operators import DENSE, LAYER, PROPAGATION
-from report import describe_run, plot, write
+from report import Record
+from scale import SCALE
+from search import SEARCH
+from startup import STARTUP
 from timing import Run
 
 from mg2rag_pyg import MG2RAGError
 from mg2rag_pyg.errors import require
 
-SECTIONS = {section.name: section for section in (LAYER, PROPAGATION, DENSE)}
+SECTIONS = {s.name: s for s in (SEARCH, LAYER, PROPAGATION, DENSE, SCALE, STARTUP, INDEXING, FEATURES)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     option = parser.add_argument
     option("--out", type=Path, default=Path("runs/speed"), help="folder for the results (runs/speed)")
+    option("--page", type=Path, help="a Markdown page whose marked blocks are to be filled in")
     option("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
-    option("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    option(
+        "--sections", nargs="*", choices=SECTIONS, default=list(SECTIONS), help="none: only write the pages"
+    )
     option(
         "--documents", nargs="*", type=int, help="synthetic sizes (1,000 to 100,000; to 1,000,000 on CUDA)"
     )
-    option("--index", nargs="+", type=Path, default=[], help="real indexes to time as well")
-    option("--batches", nargs="+", type=int, default=[1, 16, 256])
-    option("--damping", nargs="+", type=float, default=[0.85, 0.15])
-    option("--seconds", type=float, default=0.3, help="repeat each measurement for this long (0.3)")
+    option("--index", nargs="+", type=Path, default=[], help="real indexes; startup uses the first")
+    option("--dataset", nargs="+", type=Path, default=[], help="their BEIR folders; features uses the first")
+    option("--batches", nargs="+", type=int, default=Run.batches)
+    option("--damping", nargs="+", type=float, default=Run.damping)
+    option(
+        "--sample", type=int, default=Run.sample, help="documents that are indexed both ways (%(default)s)"
+    )
+    option(
+        "--recall", type=int, default=Run.recall, help="train questions asked of both; 0: none (%(default)s)"
+    )
+    option("--seconds", type=float, default=Run.seconds, help="repeat a measurement this long (%(default)s)")
     option("--cpu-time", action="store_true", help="for a busy machine: process time on one thread")
     args = parser.parse_args()
     if args.device == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no CUDA device")
+    if len(args.index) != len(args.dataset):
+        parser.error("give one --dataset for each --index, in the same order")
+    if args.page and not args.page.is_file():
+        parser.error(f"there is no page {args.page}")
     if args.documents is None:
-        args.documents = [1_000, 10_000, 20_000, 100_000] + [1_000_000] * (args.device == "cuda")
+        args.documents = [1_000, 10_000, 100_000] + [1_000_000] * (args.device == "cuda")
     require("matplotlib", "bench")
     warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
 
-    run = Run(args.device, args.batches, args.damping, args.seconds, args.cpu_time)
-    sections = [SECTIONS[name] for name in args.sections]
-    about, rows = describe_run(run), {section.name: [] for section in sections}
-    for source in [*args.documents, *args.index]:
-        corpus = synthetic(source) if isinstance(source, int) else indexed(source)
-        for section in sections:
-            print(f"{corpus.name}: {section.name}", file=sys.stderr)
-            rows[section.name] += section.measure(corpus, run)
-            write(args.out, about, sections, rows)
-    plot(args.out / "scaling.png", sections, rows)
-    print(args.out / "speed.md")
+    options = vars(args)
+    record, names = Record(options.pop("out"), options.pop("page"), SECTIONS), options.pop("sections")
+    with tempfile.TemporaryDirectory() as scratch:
+        run = Run(**options, scratch=Path(scratch))
+        for name in names:
+            start = time.perf_counter()
+            record.add(name, run, list(SECTIONS[name].measure(run)))
+            print(f"{name}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    record.show()
+    print(record.folder / "speed.md")
 
 
 if __name__ == "__main__":
     try:
-        with torch.no_grad():
-            main()
+        main()
     except MG2RAGError as error:
         sys.exit(str(error))

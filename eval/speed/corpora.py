@@ -1,12 +1,17 @@
-"""What is timed: synthetic corpora shaped like real ones, and the graphs of real indexes."""
+"""What the operators are timed on: synthetic graphs shaped like real ones, and those of real indexes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
+from timing import Run
 from torch import Tensor
 from torch.nn.functional import normalize
 from torch_geometric.utils import coalesce, to_undirected
+
+from mg2rag_pyg.graph import Graph
+from mg2rag_pyg.graph.snapshot import read_snapshot
+from mg2rag_pyg.retrieval.edges import paper_edges
 
 MENTIONS, RELATIONS, VECTORS, WIDTH = 20, 2, 5, 384  # a document; and a vector's dimensions
 
@@ -20,7 +25,7 @@ class Corpus:
     num_nodes: int
     edge_index: Tensor
     edge_weight: Tensor
-    path: Path | None = None  # of a real index
+    real: bool = False
 
     def seeds(self, queries: int) -> tuple[Tensor, Tensor]:
         """(node, mass) [queries, 200]: 100 chunks and 100 nodes of any kind, with mass ∝ 1 / rank."""
@@ -49,23 +54,15 @@ def synthetic(documents: int) -> Corpus:
     return Corpus(f"{documents:,}", documents, documents + len(names), *edges)
 
 
-def indexed(path: Path) -> Corpus:
+def paper_graph(graph: Graph, name: str = "") -> Corpus:
     """The graph of an index, with the paper's weights."""
-    from mg2rag_pyg import Index
+    return Corpus(name, graph.num_chunks, graph.num_nodes, *coalesce(*paper_edges(graph)), real=True)
 
-    graph = Index.open(path, device="cpu").graph
-    offset, total = {}, 0
-    for kind in ("chunk", "image", "multimodal"):
-        offset[kind], total = total, total + graph[kind].num_nodes
-    edge_index = torch.cat(
-        [
-            edges.long() + torch.tensor([[offset[source]], [offset[target]]])
-            for (source, _, target), edges in graph.edge_index_dict.items()
-        ],
-        1,
-    )
-    weight = torch.cat(list(graph.edge_weight_dict.values())).float()
-    return Corpus(path.name, graph["chunk"].num_nodes, total, *coalesce(edge_index, weight), path)
+
+def corpora(run: Run) -> Iterator[Corpus]:
+    yield from map(synthetic, run.documents)
+    for folder, dataset in zip(run.index, run.dataset, strict=True):
+        yield paper_graph(read_snapshot(folder).graph, dataset.name)
 
 
 def embeddings(rows: int, seed: int) -> Tensor:

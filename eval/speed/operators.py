@@ -1,12 +1,12 @@
 """The sections that time one operator each: the PageRank layer, search's propagation, and dense top-k."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
-from corpora import VECTORS, WIDTH, Corpus, embeddings
+from corpora import VECTORS, WIDTH, Corpus, corpora, embeddings
 from peers import TOLERANCE, appnp, authors_loop, power_iteration, prpack, transition_matrix
-from timing import Peer, Row, Run, Section
+from timing import PER_QUERY, Peer, Row, Run, Section
 from torch import Tensor
 
 from mg2rag_pyg.errors import require
@@ -27,8 +27,8 @@ def overlap(found: Tensor, exact: Tensor) -> float:
     return float((exact.cpu()[:, :, None] == found.cpu()[:, None]).any(2).double().mean())
 
 
-def row(corpus: Corpus, case: dict, ms: float, peers: dict[str, Peer], **notes: object) -> Row:
-    return Row(corpus.name, corpus.documents, corpus.path is not None, case, ms, peers, notes)
+def row(corpus: Corpus, case: dict, ms: float, peers: dict[str, Peer], **notes: float) -> Row:
+    return Row(corpus.name, corpus.documents, corpus.real, case, ms, peers, notes)
 
 
 def time_igraph(corpus: Corpus, run: Run) -> dict[float, tuple[float, Tensor]]:
@@ -36,7 +36,7 @@ def time_igraph(corpus: Corpus, run: Run) -> dict[float, tuple[float, Tensor]]:
     if run.device != "cpu":
         return {}
     solve, reset = prpack(corpus), corpus.restart(1, "cpu")[:, 0].tolist()
-    timed = {damping: run.time(partial(solve, reset, damping), 1) for damping in run.dampings}
+    timed = {damping: run.time(partial(solve, reset, damping), 1) for damping in run.damping}
     return {damping: (ms, torch.tensor(scores)[:, None]) for damping, (ms, scores) in timed.items()}
 
 
@@ -44,7 +44,7 @@ def measure_layer(corpus: Corpus, run: Run) -> Iterator[Row]:
     graph = corpus.edge_index.to(run.device), corpus.edge_weight.to(run.device)
     matrix, igraph = transition_matrix(corpus, run.device), time_igraph(corpus, run)
     most = 16 if run.device == "cpu" else max(1, 2**28 // corpus.num_nodes)
-    for damping in run.dampings:
+    for damping in run.damping:
         layer = PersonalizedPageRank(damping, TOLERANCE, cached=True, dangling="drop")
         first = corpus.restart(1, run.device)
         prepare_ms, _ = run.once(partial(layer, first, *graph))
@@ -70,7 +70,7 @@ def measure_propagation(corpus: Corpus, run: Run) -> Iterator[Row]:
     matrix, igraph = transition_matrix(corpus, run.device), time_igraph(corpus, run)
     node, mass = (x.to(run.device) for x in corpus.seeds(max(CHECKED, *run.batches)))
     restart = corpus.restart(CHECKED, run.device)
-    for damping in run.dampings:
+    for damping in run.damping:
         prepare_ms, local = run.once(partial(LocalPageRank, *graph, corpus.num_nodes, damping))
 
         def best(queries: int, k: int = K, local: LocalPageRank = local) -> Tensor:
@@ -88,7 +88,7 @@ def measure_propagation(corpus: Corpus, run: Run) -> Iterator[Row]:
 
 
 def measure_dense(corpus: Corpus, run: Run) -> Iterator[Row]:
-    if corpus.path:
+    if corpus.real:
         return
     vectors, queries = embeddings(VECTORS * corpus.documents, 1), embeddings(max(run.batches), 2).float()
     table, k = VectorTable(vectors, run.device), min(K, len(vectors))
@@ -116,31 +116,16 @@ def measure_dense(corpus: Corpus, run: Run) -> Iterator[Row]:
             )
         else:
             name, calls = "float32 topk", [partial(lambda q: (q @ full.T).topk(k).indices, part)]
-            notes["table read, GB/s"] = vectors.nbytes / (ms * batch) / 1e6
+            copy_ms, _ = run.time(table.vectors.clone, 1)  # reads the table once, and writes it once
+            notes["bandwidth, %"] = 100 * copy_ms / 2 / (ms * batch)
         peer_ms, exact = min((run.time(call, batch) for call in calls), key=lambda timed: timed[0])
         yield row(corpus, {"batch": batch}, ms, {name: Peer(peer_ms, batch, overlap(ours, exact))}, **notes)
 
 
-LAYER = Section(
-    "layer",
-    "The exact PageRank layer",
-    "`PersonalizedPageRank(cached=True)`, scores for every node, at tolerance 1e-6. The authors' loop and "
-    "APPNP run on CSR with int32 indices; APPNP takes as many steps as that loop needed for one query.",
-    "largest L1 distance from the peer's result",
-    measure_layer,
-)
-PROPAGATION = Section(
-    "propagation",
-    "Propagation as search uses it",
-    f"`LocalPageRank`, from 200 seeds to the top {K} chunks. The peers are timed to their scores only.",
-    f"top-10 overlap with exact PageRank, over {CHECKED} queries",
-    measure_propagation,
-)
-DENSE = Section(
-    "dense",
-    "Dense top-k",
-    f"`VectorTable.search` for the top {K} of {VECTORS} synthetic vectors a document, {WIDTH} wide. FAISS is "
-    "given the faster of its two routes.",
-    f"recall of the peer's top {K}",
-    measure_dense,
-)
+def section(name: str, title: str, measure: Callable[[Corpus, Run], Iterator[Row]]) -> Section:
+    return Section(name, title, PER_QUERY, lambda run: (r for c in corpora(run) for r in measure(c, run)))
+
+
+LAYER = section("layer", "The exact PageRank layer", measure_layer)
+PROPAGATION = section("propagation", "Propagation as search uses it", measure_propagation)
+DENSE = section("dense", "Dense top-k", measure_dense)

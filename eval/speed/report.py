@@ -1,82 +1,134 @@
 """The results as JSON, Markdown tables and a scaling plot."""
 
 import json
+import os
 import platform
+import re
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
-from timing import Row, Run, Section
+from targets import figure, projection, targets
+from timing import PER_QUERY, Peer, Row, Run, Section
 
 from mg2rag_pyg.errors import require
 from mg2rag_pyg.evaluation.tables import markdown_table
 
-LEGEND = (
-    "Times are milliseconds a query (medians, with the graph prepared). A peer's cell holds its time, "
-    "the ratio to ours and, in brackets, the agreement. † The peer was timed on a smaller batch (at most 16 "
-    "queries on a CPU; see `queries` in speed.json), and its time a query is carried over."
-)
+BLOCK = re.compile(r"(<!-- speed:(\w+) -->\n).*?(<!-- /speed -->)", re.DOTALL)
 
 
-def describe_run(run: Run) -> dict[str, str]:
-    cpu = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", platform.machine())
-    threads = f"wall clock, {torch.get_num_threads()} threads"
-    packages = ["torch", "torch_geometric", "torch_sparse", "igraph"]
-    return {
-        "hardware": torch.cuda.get_device_name() if run.device == "cuda" else cpu,
-        "timing": "process time, one thread" if run.cpu_time else threads,
-        "versions": ", ".join(f"{name} {version(name)}" for name in packages if find_spec(name)),
-    }
+class Record:
+    """speed.json: device -> section -> its hardware and rows. A section that runs again replaces itself."""
 
+    def __init__(self, folder: Path, page: Path | None, sections: dict[str, Section]) -> None:
+        self.folder, self.page, self.sections, self.file = folder, page, sections, folder / "speed.json"
+        self.results: dict[str, Any] = json.loads(self.file.read_bytes()) if self.file.exists() else {}
+        folder.mkdir(parents=True, exist_ok=True)
 
-def write(out: Path, about: dict[str, str], sections: list[Section], rows: dict[str, list[Row]]) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    records = {
-        name: [row._asdict() | {"peers": {k: v._asdict() for k, v in row.peers.items()}} for row in section]
-        for name, section in rows.items()
-    }
-    (out / "speed.json").write_text(json.dumps(about | records, indent=1) + "\n", "utf-8")
-    sections = [section for section in sections if rows[section.name]]
-    page = ["# Speed", "; ".join(about.values()) + ".", LEGEND]
-    for section in sections:
-        method = f"{section.method} Agreement: {section.agreement}."
-        page += [f"## {section.title}", method, _table(rows[section.name])]
-    (out / "speed.md").write_text("\n\n".join(page) + "\n", "utf-8")
+    def add(self, section: str, run: Run, rows: list[Row]) -> None:
+        if rows:
+            plain = [
+                row._asdict() | {"peers": {k: v._asdict() for k, v in row.peers.items()}} for row in rows
+            ]
+            rounded = json.loads(json.dumps(plain), parse_float=lambda text: float(f"{float(text):.5g}"))
+            self.results.setdefault(run.device, {})[section] = {"about": describe(run), "rows": rounded}
+            self.file.write_text(json.dumps(self.results, ensure_ascii=False) + "\n", "utf-8")
 
+    def rows(self, device: str, section: str) -> list[Row]:
+        stored = self.results.get(device, {}).get(section, {"rows": []})["rows"]
+        return [Row(**row | {"peers": {k: Peer(**v) for k, v in row["peers"].items()}}) for row in stored]
 
-def plot(path: Path, sections: list[Section], rows: dict[str, list[Row]]) -> None:
-    """Time against size on the synthetic corpora, a panel a section, for the first case of each."""
-    figure = require("matplotlib.figure", "bench").Figure((4.2 * len(sections), 3.8), layout="constrained")
-    colours = {"ours": "black"}
-    for axes, section in zip(figure.subplots(1, len(sections), squeeze=False)[0], sections, strict=True):
-        shown = [row for row in rows[section.name] if not row.real and row.case == rows[section.name][0].case]
-        if not shown:
-            continue
-        times = {"ours": [row.ms for row in shown]}
-        times |= {name: [row.peers[name].ms for row in shown] for name in shown[0].peers}
-        for name, ms in times.items():
-            colour = colours.setdefault(name, f"C{len(colours) - 1}")
-            axes.loglog([row.documents for row in shown], ms, "o-", color=colour, label=name)
-        case = ", ".join(f"{key} {value}" for key, value in shown[0].case.items())
-        axes.set(title=f"{section.title}\n{case}", xlabel="documents", ylabel="ms a query")
-        axes.legend(frameon=False, fontsize="small", loc="upper left")
-    figure.savefig(path, dpi=110)
+    def show(self) -> None:
+        """Write speed.md and the plot, and fill in the page."""
+        about = dict.fromkeys(own["about"] for device in self.results.values() for own in device.values())
+        blocks = {
+            "hardware": "\n".join(f"- {line}" for line in about),
+            "targets": markdown_table(targets(self.rows)),
+            **{name: self._tables(section) for name, section in self.sections.items()},
+            "projection": markdown_table(table) if (table := projection(self.rows)) else "",
+        }
+        text = "".join(f"## {name}\n\n{block}\n\n" for name, block in blocks.items() if block)
+        (self.folder / "speed.md").write_text(f"# Speed\n\n{text}", "utf-8")
+        plotted = self._plot(self.folder / "scaling.png")
+        if self.page:
+            link = Path(os.path.relpath(self.folder / "scaling.png", self.page.parent)).as_posix()
+            blocks["plot"] = f"![Time a query against the number of documents]({link})" * plotted
+            page = self.page.read_text("utf-8")
+            page = BLOCK.sub(lambda m: f"{m[1]}{blocks.get(m[2]) or 'Not measured.'}\n{m[3]}", page)
+            self.page.write_text(page, "utf-8")
 
+    def _tables(self, section: Section) -> str:
+        return "\n\n".join(
+            "On the GPU:\n\n" * (device == "cuda") + table(rows, section.unit)
+            for device in ("cpu", "cuda")
+            if (rows := self.rows(device, section.name))
+        )
 
-def _table(rows: list[Row]) -> str:
-    first = rows[0]
-    lines = []
-    for row in rows:
-        peers = [
-            f"{_figure(peer.ms)}{'†' * (peer.queries < row.case['batch'])}, "
-            f"{_figure(peer.ms / row.ms)}× ({peer.agreement:{'.0e' if peer.agreement < 0.01 else '.4f'}})"
-            for peer in row.peers.values()
+    def _plot(self, path: Path) -> bool:
+        """Time against size on the synthetic corpora: a panel a section, for its first batch size and α."""
+        panels = [
+            (f"{section.title}, {device.upper()}", rows)
+            for device in self.results
+            for section in self.sections.values()
+            if section.unit == PER_QUERY
+            and (rows := [r for r in self.rows(device, section.name) if not r.real])
         ]
-        notes = map(_figure, row.notes.values())
-        lines.append([row.corpus, *map(str, row.case.values()), _figure(row.ms), *peers, *notes])
-    return markdown_table([["documents", *first.case, "ours", *first.peers, *first.notes], *lines])
+        if not panels:
+            return False
+        height = -(-len(panels) // 2)
+        plot = require("matplotlib.figure", "bench").Figure((9, 3.5 * height), layout="constrained")
+        colours = {"ours": "black", "mg2rag": "black"}
+        for number, (title, rows) in enumerate(panels, 1):
+            case = {key: value for key, value in rows[0].case.items() if key != "retriever"}
+            lines: dict[str, dict[int, float]] = {}
+            for row in (row for row in rows if case.items() <= row.case.items()):
+                times = {row.case.get("retriever", "ours"): row.time} | {
+                    k: v.time for k, v in row.peers.items()
+                }
+                for name, ms in times.items():
+                    lines.setdefault(name, {})[row.documents] = ms
+            axes = plot.add_subplot(height, 2, number)
+            for name, line in lines.items():
+                colour = colours.setdefault(name, f"C{len(colours) - 2}")
+                axes.loglog(list(line), list(line.values()), "o-", color=colour, label=name)
+            label = ", ".join(f"{key} {value}" for key, value in case.items())
+            axes.set(title=f"{title}\n{label}", xlabel="documents", ylabel=PER_QUERY)
+            axes.legend(frameon=False, fontsize="small", loc="upper left")
+        plot.savefig(path, dpi=100)
+        return True
 
 
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+def describe(run: Run) -> str:
+    cpu = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", platform.machine())
+    hardware = torch.cuda.get_device_name() if run.device == "cuda" else f"{cpu}, {os.cpu_count()} cores"
+    timing = (
+        "process time on one thread" if run.cpu_time else f"wall clock on {torch.get_num_threads()} threads"
+    )
+    packages = filter(
+        find_spec, ["torch", "torch_geometric", "torch_sparse", "igraph", "transformers", "spacy"]
+    )
+    return f"{hardware}; {timing}; {', '.join(f'{name} {version(name)}' for name in packages)}"
+
+
+def table(rows: list[Row], unit: str) -> str:
+    peers = list(dict.fromkeys(name for row in rows for name in row.peers))
+    notes = list(dict.fromkeys(name for row in rows for name in row.notes))
+
+    def versus(row: Row, peer: Peer) -> str:
+        time = figure(peer.time) + "†" * (peer.queries < row.case.get("batch", 1))
+        agreement = format(peer.agreement, ".0e" if 0 < peer.agreement < 0.01 else ".4g")
+        return f"{time}, {figure(peer.time / row.time)}× ({agreement})"
+
+    lines = [
+        [
+            row.corpus,
+            *(f"{value:,}" if isinstance(value, int) else value for value in row.case.values()),
+            figure(row.time),
+            *(versus(row, row.peers[name]) if name in row.peers else "" for name in peers),
+            *(figure(row.notes[name]) if name in row.notes else "" for name in notes),
+        ]
+        for row in rows
+    ]
+    return markdown_table([["corpus", *rows[0].case, unit, *peers, *notes], *lines])

@@ -1,0 +1,77 @@
+"""The section on indexing: against a plain float32 pipeline, in time and in recall."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from statistics import mean
+from typing import Any
+from unittest.mock import patch
+
+from plain import PlainPipeline
+from timing import Peer, Row, Run, Section
+from torch.nn.functional import cosine_similarity
+
+from mg2rag_pyg import Index
+from mg2rag_pyg.evaluation import Dataset, load_dataset
+from mg2rag_pyg.evaluation.metrics import score_ranking
+from mg2rag_pyg.extraction import ModelConfig
+from mg2rag_pyg.extraction.models import Models
+from mg2rag_pyg.extraction.runtime import resolve_device
+
+PHOTO_COST = 60  # a document with photos stands for this many of the sample's text documents
+CALLS = {
+    "parser": ["parse"],
+    "text": ["embed_passages"],
+    "joint": ["encode", "encode_images"],
+    "grounding": ["ground"],
+}
+
+
+def measure(run: Run) -> Iterator[Row]:
+    for path in run.dataset:
+        yield _measure(path, run)
+
+
+def _measure(path: Path, run: Run) -> Row:
+    dataset = load_dataset(path, "train")
+    photos = bool(next(dataset.documents()).images)
+    size = max(1, run.sample // PHOTO_COST) if photos else run.sample
+    dataset = dataset.sample(1 if photos else run.recall or 1).cut(size)
+    documents, models = list(dataset.documents()), Models(ModelConfig(), resolve_device(run.device))
+    index, inside = Index(run.scratch / f"{path.name}-sample", models, run.device), []
+
+    def clocked(call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        start, result = run.clock(), call(*arguments, **options)
+        inside.append(run.clock() - start)
+        return result
+
+    with ExitStack() as stack:
+        for role in list(CALLS)[: 4 if photos else 2]:
+            model = getattr(models, role)  # loaded here, outside the timing, as the peer's are
+            for method in CALLS[role]:
+                stack.enter_context(patch.object(model, method, partial(clocked, getattr(model, method))))
+        ms, _ = run.once(partial(index.add, documents, progress=False))
+    plain = PlainPipeline(index, documents, run.device)
+    plain_ms, vectors = run.once(plain)
+    graph = index.searcher.snapshot.graph
+    agreement = min(float(cosine_similarity(getattr(graph, k).float(), v).mean()) for k, v in vectors.items())
+    notes = {"outside the models, %": 100 - 1e5 * sum(inside) / ms}
+    if run.recall and not photos:
+        folder = run.scratch / f"{path.name}-plain"
+        theirs = Index.build(documents, folder, device=run.device, progress=False, text=plain.text)
+        notes |= {"recall@5": _recall(index, dataset), "plain recall@5": _recall(theirs, dataset)}
+    case = {"documents": len(index), "images": graph.num_images}
+    peers = {"plain float32": Peer(plain_ms / 1e3, 1, agreement)}
+    return Row(path.name, len(index), True, case, ms / 1e3, peers, notes)
+
+
+def _recall(index: Index, dataset: Dataset) -> float:
+    found = index.search([question.query for question in dataset.questions], 5, group=True)
+    return 100 * mean(
+        score_ranking([hit.document_id for hit in hits], question.gold, [5])["recall@5"]
+        for hits, question in zip(found, dataset.questions, strict=True)
+    )
+
+
+INDEXING = Section("indexing", "Indexing", "s", measure)

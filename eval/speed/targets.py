@@ -1,0 +1,163 @@
+"""Two tables that are worked out from the sections' rows: the targets, and a corpus of E-VQA's size."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from timing import Row
+
+Rows = Callable[[str, str], list[Row]]  # of a device and a section
+LARGE, PAGES = 100_000, 2_000_000
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+class Target(NamedTuple):
+    """`values` reads a section's rows. The worst of them is held against the bound: `cpu` or `cuda`."""
+
+    label: str
+    section: str
+    values: Callable[[list[Row]], Iterable[float]]
+    unit: str
+    sign: str
+    cpu: float | None
+    cuda: float | None = None
+
+
+def each(value: Callable[[Row], float | None], documents: int | None = LARGE, **case: Any) -> Any:
+    """`value` of the rows of this synthetic size (None: any corpus) that fit these values or tests."""
+
+    def wanted(row: Row) -> bool:
+        fits = (
+            test(row.case[key]) if callable(test) else test == row.case[key] for key, test in case.items()
+        )
+        return (documents is None or (row.documents == documents and not row.real)) and all(fits)
+
+    return lambda rows: [found for row in filter(wanted, rows) if (found := value(row)) is not None]
+
+
+def versus(name: str = "") -> Callable[[Row], float | None]:
+    """The ratio to the fastest peer whose name starts so."""
+    return lambda row: min(
+        (p.time / row.time for n, p in row.peers.items() if n.startswith(name)), default=None
+    )
+
+
+def note(name: str) -> Callable[[Row], float | None]:
+    return lambda row: row.notes.get(name)
+
+
+def time(row: Row) -> float:
+    return row.time
+
+
+def slowdown(row: Row) -> float:
+    return row.time / min(peer.time for peer in row.peers.values())
+
+
+def batched(batch: int) -> bool:
+    return batch > 1
+
+
+def growth(rows: list[Row]) -> list[float]:
+    """Of each time in the `scale` section, from a tenth of the large size to all of it."""
+    times = {r.documents: [r.time, *(v for k, v in r.notes.items() if k.endswith("s"))] for r in rows}
+    return [b / a for a, b in zip(times.get(LARGE // 10, ()), times.get(LARGE, ()), strict=False)]
+
+
+def trained_cost(rows: list[Row]) -> list[float]:
+    ms = {(row.corpus, row.case["retriever"]): row.time for row in rows if row.case["batch"] == 1}
+    return [own - ms[corpus, "mg2rag"] for (corpus, name), own in ms.items() if name == "dualg"]
+
+
+def recall_lost(row: Row) -> float | None:
+    return row.notes["plain recall@5"] - row.notes["recall@5"] if "recall@5" in row.notes else None
+
+
+def whole_2wiki(row: Row) -> float | None:
+    return row.peers["command"].time if row.corpus == "2wiki" else None
+
+
+LOOP, IGRAPH, HIGH, DEFAULT = versus("authors"), versus("igraph"), {"α": 0.85}, {"retriever": "mg2rag"}
+# fmt: off
+TARGETS = [
+    Target("Search, `paper`, against the authors' path",
+           "search", each(LOOP, retriever="paper"), "×", "≥", 10, 10),
+    Target("Search, default, against the authors' path", "search", each(LOOP, **DEFAULT), "×", "≥", 3),
+    Target("Search, default, alone", "search", each(time, batch=1, **DEFAULT), " ms", "≤", None, 3),
+    Target("Search, default, batch 256",
+           "search", each(lambda row: 1e3 / row.time, batch=256, **DEFAULT), " a second", "≥", None, 5000),
+    Target("Added to a query by `dualg`, real indexes", "search", trained_cost, " ms", "≤", 10),
+    Target("Layer against the authors' loop, α 0.85, alone",
+           "layer", each(LOOP, batch=1, **HIGH), "×", "≥", 5, 5),
+    Target("The same, batched", "layer", each(LOOP, batch=batched, **HIGH), "×", "≥", 10, 5),
+    Target("Layer against igraph, α 0.85", "layer", each(IGRAPH, **HIGH), "×", "≥", 12),
+    Target("Layer against the fastest peer, every size, batch and α",
+           "layer", each(versus(), None), "×", "≥", 2, 2),
+    Target("Propagation against igraph, α 0.85", "propagation", each(IGRAPH, **HIGH), "×", "≥", 200),
+    Target("Dense top-k against FAISS flat", "dense", each(versus("FAISS")), "×", "≥", 1.5),
+    Target("Dense top-k, alone, share of the memory bandwidth",
+           "dense", each(note("bandwidth, %"), batch=1), "%", "≥", None, 70),
+    Target("Graph assembly", "scale", each(time), " s", "≤", 60),
+    Target("Opening an index", "scale", each(note("open, s")), " s", "≤", 2),
+    Target("Memory of a search process", "scale", each(note("search process, MB")), " MB", "≤", 4000),
+    Target("Time for ten times the documents", "scale", growth, "×", "≤", 12),
+    Target("Indexing against plain float32, samples", "indexing", each(versus(), None), "×", "≥", 2),
+    Target("Indexing time outside the models, samples",
+           "indexing", each(note("outside the models, %"), None), "%", "≤", 15),
+    Target("Recall@5 lost against plain float32, sample", "indexing", each(recall_lost, None), "", "≤", 0.3),
+    Target("`mg2rag index` on all of 2wiki",
+           "features", each(whole_2wiki, None, feature="index", input="large"), " s", "≤", 120),
+    Target("Cold search over loading torch and the encoder, real index",
+           "startup", each(slowdown, None, step="cold mg2rag search"), "×", "≤", 1.2),
+    Target("Warm query with its encoding, real index",
+           "startup", each(time, None, step="warm query"), " ms", "≤", 25),
+]
+# fmt: on
+
+
+def targets(rows: Rows) -> list[list[str]]:
+    def cells(target: Target, device: str) -> list[str]:
+        if (bound := getattr(target, device)) is None:
+            return ["–", "–"]
+        goal, values = (
+            f"{target.sign} {bound:,}{target.unit}",
+            list(target.values(rows(device, target.section))),
+        )
+        if not values:
+            return [goal, "not measured"]
+        met = min(values) >= bound if target.sign == "≥" else max(values) <= bound
+        span = " to ".join(dict.fromkeys(map(figure, (min(values), max(values)))))
+        return [goal, f"{span}{target.unit}{'' if met else ', missed'}"]
+
+    lines = [[target.label, *cells(target, "cpu"), *cells(target, "cuda")] for target in TARGETS]
+    return [["measure", "CPU target", "CPU", "GPU target", "GPU"], *lines]
+
+
+def projection(rows: Rows) -> list[list[str]]:
+    """Straight lines through the two largest synthetic indexes, and the indexing samples, on a CPU."""
+    if len(sizes := sorted(rows("cpu", "scale"), key=lambda row: row.documents)) < 2:
+        return []
+
+    def costs(row: Row) -> dict[str, float]:
+        return {
+            "index on disk, GB": row.notes["disk, MB"] / 1e3,
+            "memory for a commit, GB": (2 * row.notes["disk, MB"] + row.notes["assembly, MB"]) / 1e3,
+            "assembly, s": row.time,
+            "opening, s": row.notes["open, s"],
+            "memory for search, GB": row.notes.get("search process, MB", float("nan")) / 1e3,
+            "a warm search, ms": row.notes["warm search, ms"],
+        }
+
+    small, large = sizes[-2:]
+    steps = [(n - large.documents) / (large.documents - small.documents) for n in (PAGES, 10 * PAGES)]
+    lines = [
+        [name, *(figure(cost + step * (cost - costs(small)[name])) for step in steps)]
+        for name, cost in costs(large).items()
+    ]
+    for sample in rows("cpu", "indexing"):
+        hours = sample.time / sample.documents / 3600 * PAGES
+        longer = "–" if sample.case["images"] else figure(10 * hours)
+        lines.append([f"extraction of documents as in {sample.corpus}, hours", figure(hours), longer])
+    return [["2,000,000 pages", "1 passage a page", "10 passages a page"], *lines]
