@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 from corpora import VECTORS, WIDTH, Corpus, corpora, embeddings
-from peers import TOLERANCE, appnp, authors_loop, power_iteration, prpack, transition_matrix
+from peers import TOLERANCE, Solver, appnp, authors_loop, power_iteration, prpack, transition_matrix
 from timing import PER_QUERY, Peer, Row, Run, Section
 from torch import Tensor
 
@@ -14,6 +14,7 @@ from mg2rag_pyg.nn import LocalPageRank, PersonalizedPageRank, VectorTable
 
 K = 64
 CHECKED = 64  # queries behind an overlap with exact PageRank
+AFFORDABLE = 2**23  # nodes × queries up to which the peers get the whole batch
 
 
 def l1(a: Tensor, b: Tensor) -> float:
@@ -43,7 +44,13 @@ def time_igraph(corpus: Corpus, run: Run) -> dict[float, tuple[float, Tensor]]:
 def measure_layer(corpus: Corpus, run: Run) -> Iterator[Row]:
     graph = corpus.edge_index.to(run.device), corpus.edge_weight.to(run.device)
     matrix, igraph = transition_matrix(corpus, run.device), time_igraph(corpus, run)
-    most = 16 if run.device == "cpu" else max(1, 2**28 // corpus.num_nodes)
+    tile = 16 if run.device == "cpu" else max(1, 2**28 // corpus.num_nodes)
+
+    def tiled(solver: Solver, restart: Tensor) -> Tensor:
+        """The peers too are fastest on a few columns at a time."""
+        parts = [solver(part.contiguous()) for part in restart.split(tile, 1)]
+        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+
     for damping in run.damping:
         layer = PersonalizedPageRank(damping, TOLERANCE, cached=True, dangling="drop")
         first = corpus.restart(1, run.device)
@@ -52,12 +59,13 @@ def measure_layer(corpus: Corpus, run: Run) -> Iterator[Row]:
         solvers = {"authors' loop": authors_loop(matrix, damping), **appnp(matrix, damping, steps)}
         peers_at: dict[int, dict[str, Peer]] = {}
         for batch in run.batches:
-            restart, columns = corpus.restart(batch, run.device), min(batch, most)
+            restart = corpus.restart(batch, run.device)
+            columns = batch if restart.numel() <= AFFORDABLE else min(batch, tile)
             ms, ours = run.time(partial(layer, restart, *graph), batch)
             if columns not in peers_at:
-                peers_at[columns] = {}
+                peers_at[columns], part = {}, restart[:, :columns].contiguous()
                 for name, solver in solvers.items():
-                    peer_ms, theirs = run.time(partial(solver, restart[:, :columns].contiguous()), columns)
+                    peer_ms, theirs = run.time(partial(tiled, solver, part), columns)
                     peers_at[columns][name] = Peer(peer_ms, columns, l1(ours, theirs))
             peers = dict(peers_at[columns])
             if igraph:

@@ -29,9 +29,15 @@ def stable_topk(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
         values, best = stable_topk(scores.gather(1, index), k)
         return values, index.gather(1, best)
     # One integer orders both: the float's sign and magnitude in its high half, the index in its low half.
-    bits = scores.detach().float().view(torch.int32)
-    key = (bits.sign() * (bits & 0x7FFFFFFF)).long() << 32
-    index = key.sub_(torch.arange(n, device=scores.device)).topk(min(k, n)).indices
+    bits, k = scores.detach().float().view(torch.int32), min(k, n)
+    key = (bits & 0x7FFFFFFF).mul_(bits.sign()).long()
+    key = torch.sub(torch.arange(n, device=scores.device), key, alpha=2**32, out=key)
+    if key.is_cpu:  # NumPy's vectorised selection is several times torch's
+        key.numpy().partition(k - 1)
+        key.numpy()[:, :k].sort()
+    else:
+        key = key.topk(k, largest=False).values
+    index = key[:, :k] & 0xFFFFFFFF
     return scores.gather(1, index), index
 
 
