@@ -14,7 +14,7 @@ NAMES = [a + b for a in ("Bar", "Dol", "Fen", "Gal", "Kor", "Lum") for b in ("ic
 
 
 def films():
-    """Two hops. A review has more of each question's words than its gold documents, so training has work to do."""
+    """Two hops. A review has more of each question's words than its gold documents have."""
     for name in NAMES:
         texts = {
             "film": (f"{name}a", f"{name}a is a film. It is by {name}son."),

@@ -1,4 +1,4 @@
-"""The two losses, on scores [B, K] of each question's candidates. Each returns [B], with 0 where it is unlabelled."""
+"""The two losses, on the scores [B, K] of candidates. Each returns [B], with 0 where there is no label."""
 
 import torch
 from torch import Tensor
@@ -10,10 +10,10 @@ _NEVER = -1e9  # in place of -inf, whose gradients are NaN
 def contrastive_loss(score: Tensor, gold: Tensor, used: Tensor) -> Tensor:
     """The mean over gold documents d of -log(P_d / (P_d + N)).
 
-    P_d sums exp(score) over d's chunks, and N over the chunks of no gold document. The candidates are the best
-    that the training-free retriever finds, so all negatives are hard. Gold documents do not compete.
+    P_d sums exp(score) over d's chunks, and N over the chunks of no gold document. The candidates are the
+    best that the training-free retriever finds, so all negatives are hard. Gold documents do not compete.
 
-    `gold` [B, K] numbers each candidate's gold document from 0 to at most K - 1, or is -1. Padding is not `used`.
+    `gold` [B, K] numbers each candidate's gold document, under K, or is -1. Padding is not `used`.
 
     >>> contrastive_loss(torch.zeros(1, 3), torch.tensor([[0, 1, -1]]), torch.ones(1, 3, dtype=torch.bool))
     tensor([0.6931])
@@ -28,8 +28,9 @@ def contrastive_loss(score: Tensor, gold: Tensor, used: Tensor) -> Tensor:
 def qa_loss(score: Tensor, log_likelihood: Tensor, read: Tensor) -> Tensor:
     """-log Σₖ p(k | question) p(answer | question, k), as in RAG-Sequence (Lewis et al., 2020).
 
-    The sum, and the softmax of `score` that gives p(k | question), run over the candidates that the generator
-    has `read`. The gradient reaches the retriever through `score`, and the generator through `log_likelihood`.
+    The sum, and the softmax of `score` that gives p(k | question), run over the candidates that the
+    generator has `read`. The gradient reaches the retriever through `score`, and the generator through
+    `log_likelihood`.
     """
     joint = (score.where(read, _NEVER).log_softmax(1) + log_likelihood).where(read, _NEVER)
     return -joint.logsumexp(1).where(read.any(1), 0)

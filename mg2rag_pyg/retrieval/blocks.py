@@ -10,7 +10,7 @@ Features = Mapping[str, Tensor]
 
 
 class Nodes(NamedTuple):
-    """[B, n] each, or broadcast to that. `node` is as in `Flow`; `slot` is the candidate that it belongs to."""
+    """[B, n] each, or broadcast to that. `node` is as in `Flow`; `slot` is its candidate, or -1."""
 
     used: Tensor
     node: Tensor

@@ -59,7 +59,7 @@ class Checkpoint(Settings):
 
 
 def encoders_in_use(models: Identities, space: SearchSpace) -> dict[str, Any]:
-    """The models behind an index's vectors. With no text model of its own, the joint one has that role too."""
+    """The models behind an index's vectors. With no text model, the joint one has that role too."""
     roles = {"text": models.get("text") or models.get("joint"), "joint": space.has_joint and models["joint"]}
     return {role: dict(identity) for role, identity in roles.items() if identity}
 

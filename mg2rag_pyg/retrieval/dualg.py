@@ -47,8 +47,8 @@ class DualG(Retriever):
     def flow(self, probe: Probe, allowed: Tensor | None, hits: Tensor) -> Flow:
         """Both graphs with the forward pass's activations. Paths start at PageRank's seeds.
 
-        They cross from a sentence or region to its chunk by its share in the fusion, and go on to the hit that
-        the chunk stands for.
+        They cross from a sentence or region to its chunk by its share in the fusion, and go on to the hit
+        that the chunk stands for.
         """
         (_, _, trace), data, output = self._forward(probe, allowed)
         macro, micro, first = data["macro"], data["micro"], first_nodes(self.graph)

@@ -29,7 +29,7 @@ MACRO = Schema(
 
 
 def macro_graph(n: Neighbourhood, link: Tensor) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """`link` [B, K, K] is the training-free retriever's measure of how well one chunk follows from another."""
+    """`link` [B, K, K] is how well one chunk follows from another, as `chains.links` has it."""
     c, graph = n.c, n.space.graph
     slot = torch.arange(c.chunk.size(1), device=graph.device)
     chunk = _text_features(n) | views("prior", n.prior.clamp_min(-12)) | {"rank": 2 / (2 + slot)}
@@ -49,7 +49,7 @@ def macro_graph(n: Neighbourhood, link: Tensor) -> tuple[dict[str, Tensor], dict
     if n.image is not None:
         assert n.look is not None
         table, shown = n.space.joint["images"], n.image >= 0
-        gap = n.resembles(table, n.image)
+        gap = n.resembles("images", n.image)
         x = views("photo", gap) | {"cosine": table.score(n.look, n.image)}
         blocks["image"] = Nodes(shown, n.image + graph.num_chunks, -1, x)
         own = n.document[:, :, None] == take(graph.image_document, n.image, -2)[:, None]
@@ -69,8 +69,8 @@ def _text_features(n: Neighbourhood) -> dict[str, Tensor]:
     weight = (n.prior / 2).exp()[:, :, None] * n.holds
     earlier = n.holds.cumsum(1) - n.holds
     return {
-        "names_asked": c.name_cover.amax(1).sum(1, keepdim=True) / 2,
-        "opens": take(n.space.graph.chunk_document, c.chunk - 1, -1) != n.document,
+        "names_asked": n.names.amax(1).sum(1, keepdim=True) / 2,
+        "opens": take(n.space.graph.chunk_document, c.chunk.clamp_min(0) - 1, -1) != n.document,
         "sentences": (c.sentence >= 0).sum(2).log1p() / 2,
         **views("pagerank", c.pagerank),
         **views("dense", behind(c.dense, n.used)),
@@ -80,8 +80,8 @@ def _text_features(n: Neighbourhood) -> dict[str, Tensor]:
         "new_terms": 4 * (n.holds * share * 0.25**earlier).sum(2),  # those that better chunks lack
         "opening_terms": 2 * c.sentence_lexical[..., 0],
         "sentence_terms": 2 * c.sentence_lexical.amax(2),
-        "names": c.name_cover.sum(2),
-        "best_name": c.name_cover.amax(2),
+        "names": n.names.sum(2),
+        "best_name": n.names.amax(2),
     }
 
 
@@ -92,8 +92,8 @@ def _photo_features(n: Neighbourhood) -> dict[str, Tensor]:
     topic = take(graph.context_index[1], context.gather(2, slot), -1).masked_fill(role < ALIAS, -1)
     return {
         "by_photo": n.used,
-        **views("photo", n.resembles(space.joint["chunks"], n.c.chunk)),
-        **views("photo_topic", n.resembles(space.names, topic[..., :_TOPICS]).amax(2)),
+        **views("photo", n.resembles("chunks", n.c.chunk)),
+        **views("photo_topic", n.resembles("names", topic[..., :_TOPICS]).amax(2)),
     }
 
 
@@ -110,7 +110,7 @@ def _pairs(n: Neighbourhood, link: Tensor) -> Links:
     common = (n.holds * c.term_share[:, None]) @ n.holds.mT
     terms = common.diagonal(dim1=1, dim2=2)
     adds = terms[:, None] - common
-    adds_name = (c.name_cover[:, None] - c.name_cover[:, :, None]).clamp_min(0).sum(3)
+    adds_name = (n.names[:, None] - n.names[:, :, None]).clamp_min(0).sum(3)
     alike = _similarity(n.space.text["chunks"], c.chunk)
     dense = (c.dense - (c.dense * n.used).sum(1, keepdim=True) / n.used.sum(1, keepdim=True).clamp_min(1)) / 2
     odds = (n.prior / 2).exp()

@@ -22,12 +22,13 @@ _SENTENCES, _PHOTO_SENTENCES, _TERMS, _REGIONS = 80, 32, 10, 16
 MICRO = Schema(
     nodes=(
         "sentence", "phrase", "term", "region", "by_photo", *both("prior", "dense", "photo"),
-        "in_chunk", "terms", "chunk_terms", "opening", "share", "spread", "rarity", "named", "topic", "proper",
-        "cosine",
+        "in_chunk", "terms", "chunk_terms", "opening", "share", "spread", "rarity", "named", "topic",
+        "proper", "cosine",
     ),
     edges=(
         "sentence>phrase", "phrase>sentence", "sentence>term", "term>sentence", "region>phrase",
-        "phrase>region", "region>sentence", "sentence>region", "about", "frequency", "confidence", "alignment",
+        "phrase>region", "region>sentence", "sentence>region", "about", "frequency", "confidence",
+        "alignment",
     ),
 )  # fmt: skip
 
@@ -39,7 +40,7 @@ def micro_graph(n: Neighbourhood) -> tuple[dict[str, Tensor], dict[str, Tensor]]
     # Each chunk's best sentence, then those of good chunks that match the query or mention a concept.
     match = c.sentence_dense + 4 * c.sentence_lexical
     if n.probe.photo is not None:
-        match = match / 4 + (seen := n.resembles(space.joint["sentences"], c.sentence))
+        match = match / 4 + (seen := n.resembles("sentences", c.sentence))
     match = match - match.amax(2, keepdim=True)
     bridges = unpack(n.at_concepts(c.mentions) * (n.concept >= 0)[:, None], width).any(2)
     worth = 20 * (match == 0) + match / 2 + 2 * bridges + n.prior[:, :, None] / 2
@@ -77,7 +78,7 @@ def micro_graph(n: Neighbourhood) -> tuple[dict[str, Tensor], dict[str, Tensor]]
         links += aligned
     x = n.entity_features(phrase)
     if n.probe.photo is not None:
-        x |= views("photo", n.resembles(space.names, phrase))
+        x |= views("photo", n.resembles("names", phrase))
     blocks["phrase"] = Nodes(phrase >= 0, phrase + first["entity"], -1, x)
     mentioned = take(graph.mention_index[1], space.sentence_entities.padded(sentence, 16), -1)
     about = (n.at_concepts(c.role) >= ALIAS)[rows, slot]
@@ -96,7 +97,7 @@ def _regions(n: Neighbourhood, sentence: Tensor, slot: Tensor) -> tuple[Nodes, T
     used = region >= 0
     document = take(graph.image_document, take(graph.region_image, region, -1), -2)
     owner = (document[:, :, None] == n.document[:, None]).byte().argmax(2)
-    x = views("photo", n.resembles(table, region)) | {"cosine": cosine.masked_fill(~used, 0)}
+    x = views("photo", n.resembles("regions", region)) | {"cosine": cosine.masked_fill(~used, 0)}
     x |= views("prior", n.prior.gather(1, owner).clamp_min(-12))
     nodes = Nodes(used, region + first_nodes(graph)["region"], owner, x)
 

@@ -11,21 +11,22 @@ import torch
 from torch import Tensor
 
 from ..graph.graph import ALIAS, CONCEPT
-from ..nn.vectors import VectorTable, stable_topk
+from ..nn.vectors import stable_topk
 from .candidates import Candidates
 from .queries import Probe
 from .ragged import best, take
-from .seeds import Seeds, z_scores
+from .seeds import Seeds
 from .space import SearchSpace
 
 _CONCEPTS, _IMAGES, _IMAGES_EACH = 16, 32, 8
+_ALIKE, _ACROSS = 15, 50  # cosines spread less across modalities than between two pictures
 _DESCRIBED = 0.01  # the seed mass from which a question counts as describing an image
 
 
 def select(c: Candidates, slot: Tensor) -> Candidates:
     """The candidates at `slot` [B, K]."""
     rows = torch.arange(len(slot), device=slot.device)[:, None]
-    by_chunk = [name for name, value in vars(c).items() if value.dim() == 3] + ["chunk", "pagerank", "dense"]
+    by_chunk = [name for name in vars(c) if not name.startswith(("entity", "term_share"))]
     return replace(c, **{name: getattr(c, name)[rows, slot] for name in by_chunk})
 
 
@@ -47,7 +48,7 @@ def both(*names: str) -> tuple[str, ...]:
 
 
 class Neighbourhood:
-    """K candidates a query, best first, with their `prior` [B, K]: the training-free score behind the best."""
+    """K candidates a query, best first. `prior` [B, K] is their training-free score behind the best."""
 
     def __init__(
         self, space: SearchSpace, probe: Probe, seeds: Sequence[Seeds], c: Candidates, score: Tensor
@@ -56,6 +57,8 @@ class Neighbourhood:
         self.used, self.document = c.chunk >= 0, take(graph.chunk_document, c.chunk, -1)
         self.prior = behind(score, self.used, -20)
         self.holds = (c.term_cover > 0).float()
+        # A picture that the question describes counts as one more name in it.
+        self.names = torch.cat([c.name_cover, c.depicted[:, :, None]], dim=2)
         self.rarity = (c.entity_chunks - 1).clamp_min(1).rsqrt()
         self.look = probe.caption if probe.photo is None else probe.photo  # the query in the joint space
 
@@ -79,11 +82,12 @@ class Neighbourhood:
             "proper": take(graph.entity_role, entity) > CONCEPT,
         }
 
-    def resembles(self, table: VectorTable, row: Tensor) -> Tensor:
-        """[B, ...] z-scores in the joint space, behind the best of `row`."""
+    def resembles(self, level: str, row: Tensor) -> Tensor:
+        """[B, ...] scaled cosines in the joint space, behind the best of `row`."""
         assert self.look is not None
-        z = z_scores(table, self.look, table.score(self.look, row.flatten(1)))
-        return behind(z.view_as(row), row >= 0)
+        table = self.space.names if level == "names" else self.space.joint[level]
+        scale = _ALIKE if level in ("images", "regions") and self.probe.photo is not None else _ACROSS
+        return behind(scale * table.score(self.look, row.flatten(1)).view_as(row), row >= 0)
 
     def _images(self, seeds: Sequence[Seeds]) -> Tensor:
         """[B, I] the candidates' images that are most like the photo, or that the question describes."""

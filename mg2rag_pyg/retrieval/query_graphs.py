@@ -28,8 +28,8 @@ def query_graphs(
 ) -> tuple[Ranking, HeteroData]:
     """A question's candidates are its best 40 chunks. A photo's are its best 16 documents, a chunk for each.
 
-    Beside what `DualGNN` lists, the "query" store has each candidate's `chunk` and `document`, or -1, and each
-    graph's nodes have `node`, as `first_nodes` numbers them.
+    Beside what `DualGNN` lists, the "query" store has each candidate's `chunk` and `document`, or -1.
+    Each graph's nodes have `node`, as `first_nodes` numbers them.
     """
     space = base.space
     if probe.photo is None:
@@ -39,8 +39,8 @@ def query_graphs(
     else:
         ranking = base.by_photo(probe, allowed)
         score, chunk = _documents(base, probe.photo, ranking)
-        if probe.text is None:
-            probe = replace(probe, text=probe.photo.new_zeros(len(score), query_dim[0]))
+        text = score.new_zeros(len(score), query_dim[0]) if probe.text is None else probe.text
+        probe = replace(probe, text=text, caption=None)
         match = TextMatch(space, probe, base.settings.seed_lexical)
         candidates = describe(space, probe, match, ranking.trace.mass, chunk)
     near = Neighbourhood(space, probe, ranking.trace.seeds, candidates, score)

@@ -34,7 +34,7 @@ def load_retriever(spec: RetrieverSpec, space: SearchSpace, models: Mapping[str,
         try:
             values = read_settings(spec, "retrievers")
         except InputError:
-            # A bundled checkpoint's name comes before a folder's, as a preset's does. `./dualg` is the folder.
+            # A bundled name comes before a folder's, as a preset's does. `./dualg` is the folder.
             shipped = {path.name: path for path in bundled("models").glob("*")}
             if not (folder := shipped.get(str(spec), Path(spec).expanduser())).is_dir():
                 raise

@@ -35,9 +35,7 @@ class QuestionData(LightningDataModule):
         for corpus in self.corpora:
             for role, found in corpus.encoders.items():
                 wanted = self.encoders.setdefault(role, found)
-                check_same(
-                    role, wanted, found, f"{corpus.name}'s index cannot join this run, whose first index"
-                )
+                check_same(role, wanted, found, f"{corpus.name}'s index cannot join a run that")
         graphs = [corpus.index.searcher.space.graph for corpus in self.corpora]
         self.query_dim = graphs[0].chunks_text.size(1), max(graph.chunks_joint.size(1) for graph in graphs)
 
@@ -83,7 +81,9 @@ class QuestionData(LightningDataModule):
             self.trainer.global_rank,
             seed=self.config.seed * 1000,
         )
-        return DataLoader(examples, self.config.batch_size, sampler=sampler)
+        sampler.set_epoch(self.trainer.current_epoch)
+        # With a generator of its own, the loader leaves dropout's random numbers alone.
+        return DataLoader(examples, self.config.batch_size, sampler=sampler, generator=torch.Generator())
 
     def val_dataloader(self) -> DataLoader:
         """Every process validates on all of it, so that they agree on when to stop."""

@@ -77,8 +77,8 @@ class Corpus:
     def examples(self, config: TrainConfig, query_dim: tuple[int, int]) -> list[HeteroData]:
         """One for each question. Beside what `query_graphs` gives, the "query" store has:
 
-        `gold` [1, K], as `contrastive_loss` takes it; `golds` [1], the number of gold documents, found or not;
-        `pairs`, the (prompt, answer) for each of the first candidates, if the question's answer is to be scored.
+        `gold` [1, K], as `contrastive_loss` takes it; `golds` [1], the number of all gold documents;
+        `pairs`, the (prompt, answer) for each of the first candidates, if the answer is to be scored.
         """
         batch = self.encode([question.query for question in self.questions], config.cache)
         alone = [q.query.image is not None and _draw(q, "alone") < config.photo_alone for q in self.questions]

@@ -21,7 +21,7 @@ _WARM_UP = 0.05  # of the steps
 
 
 class DualGModule(LightningModule):
-    """loss = `contrastive` × contrastive loss + `qa` × QA loss, each a mean over the questions that it applies to.
+    """loss = `contrastive` × contrastive loss + `qa` × QA loss, each a mean over its own questions.
 
     `best` holds the weights and the validation figures of the epoch with the least validation loss.
     """
