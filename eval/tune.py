@@ -6,15 +6,19 @@ The objective is the mean over datasets of a smoothed recall. It prints the sett
 """
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import torch
+from results import locate
 from torch import Tensor
 
-from mg2rag_pyg import Index
+from mg2rag_pyg import Index, Query
 from mg2rag_pyg.evaluation import Dataset, load_dataset
+from mg2rag_pyg.graph.columns import Items
 from mg2rag_pyg.retrieval.chains import links, score_chains
 from mg2rag_pyg.retrieval.mg2rag import MG2RAG
 from mg2rag_pyg.retrieval.queries import QueryBatch
@@ -27,7 +31,9 @@ TEXT_SETS = ["2wiki", "hotpotqa", "musique", "scifact", "multihop-train", "hotpo
 PHOTO_SETS = ["birds", "things"]
 REALS = [name for name, field in MG2RAGSettings.model_fields.items() if field.annotation is float]
 STAGES = {
-    "graph": [name for name in REALS if name.startswith("seed_") or name.endswith("_edges") or name == "damping"],
+    "graph": [
+        name for name in REALS if name.startswith("seed_") or name.endswith("_edges") or name == "damping"
+    ],
     "chains": [name for name in REALS if name.startswith(("chain_", "link_"))],
     "photos": [name for name in REALS if name.startswith("photo_")],
 }
@@ -40,14 +46,27 @@ class Split:
         self.name, self.space = dataset.name, index.searcher.space
         self.probes = [batch[start : start + 32].bind(self.space) for start in range(0, len(batch), 32)]
         number = {id: number for number, id in enumerate(index.ids)}
+        self.unit = self.space.graph.chunk_document
         gold = [torch.tensor([number[id] for id in question.gold]) for question in dataset.questions]
-        self.gold = torch.nn.utils.rnn.pad_sequence(gold, batch_first=True, padding_value=-2)
         self.k = 5 if batch.photo is None else 1
+        if dataset.questions[0].passages:  # rank chunks, and take the first answering passage as the gold
+            chunks, self.unit, self.k = (
+                Items.of(index.searcher.snapshot.rows, "chunks"),
+                torch.arange(len(self.unit)),
+                1,
+            )
+            gold = [
+                torch.from_numpy(
+                    (chunks.document == number[id]) & (chunks["start"] <= (a + b) / 2)
+                ).nonzero()[-1]
+                for id, a, b in (question.passages[0] for question in dataset.questions)
+            ]
+        self.gold = torch.nn.utils.rnn.pad_sequence(gold, batch_first=True, padding_value=-2)
         self.search = lru_cache(2)(self._search)
 
     def _search(self, settings: MG2RAGSettings) -> list[Ranking]:
         retriever = MG2RAG(self.space, settings)
-        rank = retriever.by_question if self.k > 1 else retriever.by_photo
+        rank = retriever.by_question if self.probes[0].photo is None else retriever.by_photo
         return [rank(probe, None) for probe in self.probes]
 
     def ranks(self, s: MG2RAGSettings) -> Tensor:
@@ -57,7 +76,7 @@ class Split:
         for (score, chunk, trace), gold in zip(self.search(base), self.gold.split(32), strict=True):
             if trace.candidates is not None and s.chain_length:
                 score = score_chains(trace.candidates, links(trace.candidates, s), s)
-            document = take(self.space.graph.chunk_document, best(score, chunk, 256)[1], -1)
+            document = take(self.unit, best(score, chunk, 256)[1], -1)
             rank = (~repeats(document)).cumsum(1).float()
             found.append(rank[:, None].where(document[:, None] == gold[:, :, None], torch.inf).amin(2))
         return torch.cat(found)
@@ -99,6 +118,23 @@ def tune(
     return settings
 
 
+def with_names(dataset: Dataset) -> Dataset:
+    """The photo questions as text, with the species for "this bird": single-hop search in long documents."""
+    title = {document.id: document.title for document in dataset.documents()}
+    questions = [
+        replace(
+            q,
+            query=Query(
+                re.sub(r"\b[Tt]his \w+", f"the {title[q.passages[0][0]]}", q.query.text, count=1),
+                id=q.query.id,
+            ),
+        )
+        for q in dataset.questions
+        if re.search(r"\b[Tt]his ", q.query.text)
+    ]
+    return replace(dataset, questions=questions)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="a folder of datasets")
@@ -107,10 +143,12 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
     splits = []
-    for name in PHOTO_SETS if args.stage == "photos" else TEXT_SETS:
-        if (args.data / name).is_dir():
-            index, dataset = Index.open(args.indexes / name, device="cpu"), load_dataset(args.data / name, "train")
-            splits.append(Split(index, dataset, index.encode([question.query for question in dataset.questions])))
+    for name in [*(PHOTO_SETS if args.stage == "photos" else TEXT_SETS), "birds-questions"]:
+        dataset = load_dataset(locate(name, args.data, args.indexes / "results"), "train")
+        if name == "birds-questions" and args.stage != "photos":
+            dataset = with_names(dataset)
+        index = Index.open(args.indexes / name.removesuffix("-questions"), device="cpu")
+        splits.append(Split(index, dataset, index.encode([question.query for question in dataset.questions])))
     chosen = tune(splits, MG2RAGSettings(), STAGES[args.stage], args.rounds)
     print(chosen.model_dump(exclude_defaults=True))
 

@@ -14,10 +14,10 @@ from ..nn.push import Mass
 from .lexical import find_postings
 from .queries import Probe
 from .ragged import take
-from .seeds import TextMatch, name_weights, z_scores
+from .seeds import TextMatch, describes, name_weights, z_scores
 from .space import SearchSpace
 
-_TERMS, _SENTENCES, _CONTEXTS, _SHARED = 32, 12, 48, 160
+_TERMS, _SENTENCES, _CONTEXTS, _SHARED, _IMAGES = 32, 12, 48, 160, 4
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,10 @@ class Candidates:
     """K chunks a question, with T terms, N names, S sentences a chunk, and U shared entities. Ids pad with -1."""
 
     chunk: Tensor  # [B, K]
+    document: Tensor  # [B, K]
     pagerank: Tensor  # [B, K] log, relative to the best
     dense: Tensor  # [B, K] z-score, relative to the best
+    depicted: Tensor  # [B, K] from 0 to 1, how well the question describes one of the chunk's images
     term_share: Tensor  # [B, T] of the question's idf
     term_cover: Tensor  # [B, K, T] BM25's saturated frequency
     name_cover: Tensor  # [B, K, N] the specificity of each name in the question that the chunk is about
@@ -86,10 +88,16 @@ def describe(space: SearchSpace, probe: Probe, match: TextMatch, mass: Mass, chu
     def relative(score: Tensor) -> Tensor:
         return (score - score.masked_fill(absent, -1e3).amax(1, keepdim=True)).masked_fill(absent, 0)
 
+    depicted = torch.zeros_like(chunk, dtype=torch.float32)
+    if probe.caption is not None:
+        image = space.chunk_images(chunk, _IMAGES)
+        depicted = describes(space, "images", probe.caption, image.flatten(1)).view_as(image).amax(2)
     return Candidates(
         chunk=chunk,
+        document=take(graph.chunk_document, chunk, -1),
         pagerank=relative((mass.at(chunk) + 1e-5).log()),
         dense=relative(match.dense(chunk)),
+        depicted=depicted,
         term_share=term_share,
         term_cover=take(graph.posting_weight, posting),
         name_cover=about.any(2) * name_weights(space, probe.names)[:, None],

@@ -34,22 +34,28 @@ def links(c: Candidates, s: MG2RAGSettings) -> Tensor:
     """
     mention, about = (end.double().square().square() for end in link_ends(c, s))
     shared = s.link_shared**4 / (c.entity_chunks - 1).clamp_min(1)[:, None]
-    return (mention @ (about + shared * mention).mT).sqrt().sqrt().float()
+    apart = c.document[:, :, None] != c.document[:, None]  # one document's chunks share entities anyway
+    return (mention @ (about + shared * mention).mT).sqrt().sqrt().float() * apart
 
 
 def score_chains(c: Candidates, link: Tensor, s: MG2RAGSettings) -> Tensor:
     """[B, K] log probabilities, up to a constant."""
     absent = torch.where(c.chunk < 0, -1e4, 0)
     holds = torch.where(c.term_cover > 0, s.chain_presence + (1 - s.chain_presence) * c.term_cover, 0)
-    cover = torch.cat(
-        [s.chain_terms * holds * c.term_share[:, None], s.chain_names * c.name_cover], dim=2
-    ).double()
+    parts = [
+        s.chain_terms * holds * c.term_share[:, None],
+        s.chain_names * c.name_cover,
+        s.chain_pictures * c.depicted[:, :, None],
+    ]
+    cover = torch.cat(parts, dim=2).double()
     following = s.chain_next_pagerank * c.pagerank + s.chain_next_dense * c.dense + absent
     size, rows = c.chunk.size(1), torch.arange(len(c.chunk), device=c.chunk.device)[:, None]
     single = torch.eye(size, dtype=torch.bool, device=c.chunk.device)
 
     # A beam starts from the empty chain. `score` [B, chains, K] extends each chain with each chunk.
-    score = (s.chain_first_pagerank * c.pagerank + s.chain_first_dense * c.dense + absent + cover.sum(2).float())[:, None]
+    score = (
+        s.chain_first_pagerank * c.pagerank + s.chain_first_dense * c.dense + absent + cover.sum(2).float()
+    )[:, None]
     members, covered, linked = (
         torch.zeros_like(score, dtype=torch.bool),
         cover[:, :1] * 0,

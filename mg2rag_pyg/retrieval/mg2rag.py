@@ -10,14 +10,14 @@ from .baselines import nearest_chunks
 from .candidates import describe
 from .chains import links, score_chains
 from .edges import Edges, calibrated_edges
-from .photos import score_passages
+from .photos import Appearance, score_passages
 from .queries import Probe
-from .ragged import best
+from .ragged import best, take
 from .retriever import Ranking, Retriever
 from .seeds import TextMatch, Trace, join_seeds, photo_seeds, question_seeds
 from .settings import MG2RAGSettings
 
-_PHOTO_CANDIDATES = 192
+_PHOTO_CANDIDATES = 96
 
 
 class MG2RAG(Retriever):
@@ -34,6 +34,10 @@ class MG2RAG(Retriever):
     @cached_property
     def photo_pagerank(self) -> LocalPageRank:
         return LocalPageRank(*self.edges, self.graph.num_nodes, self.settings.photo_damping)
+
+    @cached_property
+    def appearance(self) -> Appearance:
+        return Appearance(self.space, self.settings)
 
     def rank(self, probe: Probe, k: int, allowed: Tensor | None = None) -> Ranking:
         score, chunk, trace = (self.by_question if probe.photo is None else self.by_photo)(probe, allowed)
@@ -55,12 +59,15 @@ class MG2RAG(Retriever):
         s, match = self.settings, None
         seeds = photo_seeds(self.space, probe.photo, s, allowed)
         if probe.text is not None:
-            match = TextMatch(self.space, probe, s.seed_lexical)
+            match = TextMatch(self.space, probe, s.photo_lexical)
             asked = question_seeds(self.space, probe, match, s, allowed)
             seeds += [level._replace(mass=level.mass * s.photo_question) for level in asked]
         mass = self.photo_pagerank(*join_seeds(seeds))
         pagerank, chunk = mass.top(_PHOTO_CANDIDATES, self.graph.num_chunks, allowed)
-        score = score_passages(self.graph, chunk, pagerank, match and match.at(chunk))
+        likeness, pictured = self.appearance.score(probe.photo, chunk)
+        passage = likeness if match is None else 2 * pictured + match.at(chunk)
+        document = take(self.graph.chunk_document, chunk, -1)
+        score = score_passages(document, pagerank, likeness, passage, s.photo_pagerank)
         return Ranking(score, chunk, Trace(seeds, mass))
 
     def complete(

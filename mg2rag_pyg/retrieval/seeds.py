@@ -21,7 +21,8 @@ from .space import SearchSpace
 
 _CHUNKS, _OTHERS = 48, 16  # matches kept from a level
 _ENTITIES = 16  # of one sentence or region
-_CAPTION_Z = 3  # a question describes an image when it fits this much better than the index's own text does
+_JOINT_DEVIATION = 0.025  # about the spread of cosines between unrelated texts and images, in CLIP and SigLIP
+_CAPTION_FIT = 3  # the `text_fit` from which a question is taken to describe a picture
 
 
 class Seeds(NamedTuple):
@@ -82,7 +83,9 @@ def question_seeds(
     seeds = [Seeds("chunks", chunk, chunk, _softmax(score / s.seed_temperature))]
     if s.graph and s.seed_sentences:
         z, row = _search(space, space.text["sentences"], "sentences", match.query, allowed)
-        seeds.append(_onto_nodes(space, "sentences", row, s.seed_sentences * _softmax(z / s.seed_temperature), s))
+        seeds.append(
+            _onto_nodes(space, "sentences", row, s.seed_sentences * _softmax(z / s.seed_temperature), s)
+        )
     if s.graph and s.seed_names:
         mass = name_weights(space, probe.names)
         mass = s.seed_names * mass / mass.sum(1, keepdim=True).clamp_min(1)
@@ -94,7 +97,7 @@ def question_seeds(
         ):
             if weight and s.graph | (level == "images") and len(table := space.joint[level]):
                 z, row = _search(space, table, level, probe.caption, allowed)
-                mass = weight * _softmax(z) * _describes(space, table, probe.caption, row)
+                mass = weight * _softmax(z) * describes(space, level, probe.caption, row)
                 seeds.append(_onto_nodes(space, level, row, mass, s))
     return seeds
 
@@ -111,6 +114,17 @@ def photo_seeds(space: SearchSpace, photo: Tensor, s: MG2RAGSettings, allowed: T
             z, row = _search(space, table, level, photo, allowed)
             seeds.append(_onto_nodes(space, level, row, weight * _softmax(z / s.photo_temperature), s))
     return seeds
+
+
+def text_fit(space: SearchSpace, text: Tensor, picture: Tensor) -> Tensor:
+    """Roughly a z-score: how much better texts fit pictures than the index's average text does."""
+    return ((text.float() - space.joint_centre) * picture.float()).sum(-1) / _JOINT_DEVIATION
+
+
+def describes(space: SearchSpace, level: str, caption: Tensor, row: Tensor) -> Tensor:
+    """[B, K] in [0, 1). Most questions describe no picture, and their nearest one must then count for nothing."""
+    fit = text_fit(space, caption[:, None], space.joint[level].vectors[row])
+    return torch.sigmoid(2 * (fit - _CAPTION_FIT)) * (row >= 0)
 
 
 def name_weights(space: SearchSpace, names: Tensor) -> Tensor:
@@ -131,13 +145,6 @@ def _search(
 
 def _softmax(score: Tensor) -> Tensor:
     return score.softmax(1).nan_to_num()
-
-
-def _describes(space: SearchSpace, table: VectorTable, caption: Tensor, row: Tensor) -> Tensor:
-    """[B, K] in (0, 1). Most questions describe no image, and their nearest one must then seed nothing."""
-    mean, deviation = space.joint["sentences"].moments(table.vectors[row.flatten()].float())
-    z = (table.score(caption, row) - mean.view_as(row)) / deviation.view_as(row).clamp(0.015, 0.025)
-    return torch.sigmoid(2 * (z - _CAPTION_Z))
 
 
 def _onto_nodes(space: SearchSpace, level: str, row: Tensor, mass: Tensor, s: MG2RAGSettings) -> Seeds:

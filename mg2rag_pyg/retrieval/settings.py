@@ -49,6 +49,12 @@ class MG2RAGSettings(Settings):
     photo_images: Weight = 0.5
     photo_regions: Weight = 0.2
     photo_question: Weight = 0.05
+    photo_topic: Weight = 2
+    photo_opening: Weight = 1
+    photo_prototype: Weight = 0.1
+    photo_lexical: Weight = 3
+    photo_ease: Weight = 0.1
+    photo_pagerank: Weight = 0.1
     photo_temperature: float = Field(1, gt=0)
 
     # Propagation
@@ -65,13 +71,14 @@ class MG2RAGSettings(Settings):
     candidates: int = Field(72, ge=1, le=256)
     chain_length: int = Field(4, ge=0, le=6)
     chain_first_pagerank: Weight = 0.5
-    chain_next_pagerank: Weight = 0.1
-    chain_first_dense: Weight = 0.3
+    chain_next_pagerank: Weight = 0.7
+    chain_first_dense: Weight = 1.5
     chain_next_dense: Weight = 0.3
     chain_terms: Weight = 10
     chain_names: Weight = 4
+    chain_pictures: Weight = 12
     chain_link: Weight = 3
-    link_shared: Weight = 0.5
+    link_shared: Weight = 0.3
     link_match: Weight = 0.7
     link_rarity: Weight = 0.2
     chain_hop_cost: Weight = 2

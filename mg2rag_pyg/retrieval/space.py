@@ -8,7 +8,7 @@ from torch import Tensor
 from ..graph import Graph
 from ..nn.vectors import VectorTable
 from .lexicon import Lexicon
-from .ragged import Ragged
+from .ragged import Ragged, take
 
 
 class SearchSpace:
@@ -36,6 +36,15 @@ class SearchSpace:
     def names(self) -> VectorTable:
         """Each entity's name, in the joint space."""
         return VectorTable(self.graph.entities_joint[self.graph.entity_row], self.graph.device)
+
+    @cached_property
+    def joint_centre(self) -> Tensor:
+        """The average text in the joint space."""
+        return self.graph.chunks_joint[:: -(-self.graph.num_chunks // 4096)].float().mean(0)
+
+    def chunk_images(self, chunk: Tensor, limit: int) -> Tensor:
+        """[..., at most `limit`] each chunk's images, then -1."""
+        return take(self.graph.placement_index[1], self.chunk_placements.padded(chunk, limit), -1)
 
     @cached_property
     def chunk_sentences(self) -> Ragged:
