@@ -9,11 +9,12 @@ from typing import Any
 
 from ..errors import InputError
 from ..retrieval.trec import write_run
+from .page import render
 from .plot import recall_plot
 from .report import FORMAT, Report
 from .tables import latex, markdown
 
-_FILES = ("report.md", "table.tex", "recall.svg", "per_query.jsonl", "per_query.csv")
+_FILES = ("report.md", "report.html", "table.tex", "recall.svg", "per_query.jsonl", "per_query.csv")
 
 
 def claim(folder: Path, labels: Iterable[str], answers: bool = False) -> list[Path]:
@@ -42,6 +43,7 @@ def write_report(report: Report, folder: Path) -> list[Path]:
     draft.write_text(json.dumps(report.to_json(), indent=2) + "\n", "utf-8")
     draft.replace(folder / "results.json")
     (folder / "report.md").write_text(markdown(report), "utf-8")
+    (folder / "report.html").write_text(render(report), "utf-8")
     (folder / "table.tex").write_text(latex(report), "utf-8")
     if all((curves := {label: report.recall_curve(label) for label in report.runs}).values()):
         (folder / "recall.svg").write_text(recall_plot(curves), "utf-8")

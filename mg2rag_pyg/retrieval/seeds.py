@@ -52,7 +52,7 @@ def z_scores(table: VectorTable, query: Tensor, cosine: Tensor) -> Tensor:
 
 
 class TextMatch:
-    """How well chunks match a question, with no graph: z(cosine) + `lexical` × the share of BM25's maximum."""
+    """A question's match with chunks: z(cosine) + `lexical` × BM25 as a share of the question's idf."""
 
     def __init__(self, space: SearchSpace, probe: Probe, lexical: float) -> None:
         assert probe.text is not None
@@ -78,41 +78,40 @@ class TextMatch:
 def question_seeds(
     space: SearchSpace, probe: Probe, match: TextMatch, s: MG2RAGSettings, allowed: Tensor | None
 ) -> list[Seeds]:
-    graph = space.graph
     score, chunk = match.top(_CHUNKS, allowed)
-    seeds = [Seeds("chunks", chunk, chunk, _softmax(score / s.seed_temperature))]
-    if s.graph and s.seed_sentences:
+    named = name_weights(space, probe.names)
+    seeds = [
+        _onto_nodes(space, "chunks", chunk, _softmax(score / s.seed_temperature)),
+        _onto_nodes(space, "names", probe.names, s.seed_names * named / named.sum(1, True).clamp_min(1)),
+    ]
+    if s.seed_sentences:
         z, row = _search(space, space.text["sentences"], "sentences", match.query, allowed)
         seeds.append(
-            _onto_nodes(space, "sentences", row, s.seed_sentences * _softmax(z / s.seed_temperature), s)
+            _onto_nodes(space, "sentences", row, s.seed_sentences * _softmax(z / s.seed_temperature))
         )
-    if s.graph and s.seed_names:
-        mass = name_weights(space, probe.names)
-        mass = s.seed_names * mass / mass.sum(1, keepdim=True).clamp_min(1)
-        seeds.append(Seeds("names", probe.names, probe.names + graph.first_entity, mass))
     if probe.caption is not None and probe.photo is None:
-        for level, weight in (
-            ("images", s.seed_images),
-            ("regions", s.seed_images * bool(s.photo_regions) / 4),
-        ):
-            if weight and s.graph | (level == "images") and len(table := space.joint[level]):
-                z, row = _search(space, table, level, probe.caption, allowed)
+        for level, weight in (("images", s.seed_images), ("regions", s.seed_images * s.photo_regions)):
+            if weight and len(space.joint[level]):
+                z, row = _search(space, space.joint[level], level, probe.caption, allowed)
                 mass = weight * _softmax(z) * describes(space, level, probe.caption, row)
-                seeds.append(_onto_nodes(space, level, row, mass, s))
+                seeds.append(_onto_nodes(space, level, row, mass))
     return seeds
 
 
 def photo_seeds(space: SearchSpace, photo: Tensor, s: MG2RAGSettings, allowed: Tensor | None) -> list[Seeds]:
-    weights = {"chunks": s.photo_chunks, "images": s.photo_images}
-    if s.graph:
-        weights |= {"sentences": s.photo_sentences, "regions": s.photo_regions, "names": s.photo_names}
+    weights = {
+        "chunks": 1,
+        "sentences": s.photo_sentences,
+        "images": s.photo_images,
+        "regions": s.photo_regions,
+        "names": s.photo_names,
+    }
     seeds = []
     for level, weight in weights.items():
-        if (weight or level == "chunks") and len(
-            table := space.names if level == "names" else space.joint[level]
-        ):
+        table = space.names if level == "names" else space.joint[level]
+        if weight and len(table):
             z, row = _search(space, table, level, photo, allowed)
-            seeds.append(_onto_nodes(space, level, row, weight * _softmax(z / s.photo_temperature), s))
+            seeds.append(_onto_nodes(space, level, row, weight * _softmax(z)))
     return seeds
 
 
@@ -122,7 +121,7 @@ def text_fit(space: SearchSpace, text: Tensor, picture: Tensor) -> Tensor:
 
 
 def describes(space: SearchSpace, level: str, caption: Tensor, row: Tensor) -> Tensor:
-    """[B, K] in [0, 1). Most questions describe no picture, and their nearest one must then count for nothing."""
+    """[B, K] in [0, 1). Most questions describe no picture, and their nearest must then count for nil."""
     fit = text_fit(space, caption[:, None], space.joint[level].vectors[row])
     return torch.sigmoid(2 * (fit - _CAPTION_FIT)) * (row >= 0)
 
@@ -147,7 +146,7 @@ def _softmax(score: Tensor) -> Tensor:
     return score.softmax(1).nan_to_num()
 
 
-def _onto_nodes(space: SearchSpace, level: str, row: Tensor, mass: Tensor, s: MG2RAGSettings) -> Seeds:
+def _onto_nodes(space: SearchSpace, level: str, row: Tensor, mass: Tensor) -> Seeds:
     graph = space.graph
     if level in ("chunks", "images", "names"):
         first = {"chunks": 0, "images": graph.num_chunks, "names": graph.first_entity}[level]

@@ -43,7 +43,6 @@ class MG2RAGSettings(Settings):
     seed_images: Weight = 1
 
     # Seeds from a photo
-    photo_chunks: Weight = 1
     photo_sentences: Weight = 0.2
     photo_names: Weight = 1
     photo_images: Weight = 0.5
@@ -55,10 +54,8 @@ class MG2RAGSettings(Settings):
     photo_lexical: Weight = 3
     photo_ease: Weight = 0.1
     photo_pagerank: Weight = 0.1
-    photo_temperature: float = Field(1, gt=0)
 
     # Propagation
-    graph: bool = True
     damping: Damping = 0.7
     photo_damping: Damping = 0.3
     about_edges: Weight = 10

@@ -1,0 +1,2 @@
+# Photos are ranked by PageRank alone, in effect.
+photo_pagerank: 1000

@@ -1,0 +1,2 @@
+# Questions are ranked by PageRank alone.
+chain_length: 0

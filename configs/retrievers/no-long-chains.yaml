@@ -1,0 +1,2 @@
+# Chains of two chunks at most.
+chain_length: 2

@@ -1,0 +1,3 @@
+# Seeds stay where they fall, so only chunks that match the query directly are candidates.
+damping: 0
+photo_damping: 0

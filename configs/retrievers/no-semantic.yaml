@@ -1,0 +1,2 @@
+# No semantic edges between entities.
+semantic_edges: 0
