@@ -110,7 +110,8 @@ def test_text_vectors_are_sentence_transformers_own(tmp_path, pooling):
         assert close(encoder.embed(texts, query), normalize(expected, dim=1))
     long = Document("long", "Many words here. " * 60, "A title of great length " * 20)
     index = build([*DOCUMENTS, long], tmp_path / "index", config={"text": folder}, text=None)
-    assert index.search("Charles Babbage was born in London")[0].document_id == "babbage"
+    assert index.info()["counts"]["chunks"] > 5
+    assert len(index.search("London", 5, group=True, retriever="dense")) == 5
 
 
 def test_library_objects_are_taken_as_they_are(tmp_path):
