@@ -20,10 +20,12 @@ from mg2rag_pyg.graph.snapshot import read_snapshot
 def measure(run: Run) -> Iterator[Row]:
     for documents in run.documents:
         folder = synthetic.build(documents, run.scratch)
+        assembly = partial(assemble, read_snapshot(folder).rows, joint=False)
         tracemalloc.start()  # NumPy reports its arrays
-        ms, _ = run.time(partial(assemble, read_snapshot(folder).rows, joint=False), 1)
+        assembly()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
+        ms, _ = run.time(assembly, 1, 10 * run.seconds)
         notes = {
             "assembly, MB": peak / 1e6,
             "disk, MB": sum(f.stat().st_size for f in folder.iterdir()) / 1e6,

@@ -82,13 +82,13 @@ def whole_2wiki(row: Row) -> float | None:
 LOOP, IGRAPH, HIGH, DEFAULT = versus("authors"), versus("igraph"), {"α": 0.85}, {"retriever": "mg2rag"}
 # fmt: off
 TARGETS = [
-    Target("Search, `paper`, against the authors' path",
+    Target("Search, paper, against the authors' path",
            "search", each(LOOP, retriever="paper"), "×", "≥", 10, 10),
     Target("Search, default, against the authors' path", "search", each(LOOP, **DEFAULT), "×", "≥", 3),
     Target("Search, default, alone", "search", each(time, batch=1, **DEFAULT), " ms", "≤", None, 3),
     Target("Search, default, batch 256",
            "search", each(lambda row: 1e3 / row.time, batch=256, **DEFAULT), " a second", "≥", None, 5000),
-    Target("Added to a query by `dualg`, real indexes", "search", trained_cost, " ms", "≤", 10),
+    Target("Added to a query by dualg, real indexes", "search", trained_cost, " ms", "≤", 10),
     Target("Layer against the authors' loop, α 0.85, alone",
            "layer", each(LOOP, batch=1, **HIGH), "×", "≥", 5, 5),
     Target("The same, batched", "layer", each(LOOP, batch=batched, **HIGH), "×", "≥", 10, 5),
@@ -107,7 +107,7 @@ TARGETS = [
     Target("Indexing time outside the models, samples",
            "indexing", each(note("outside the models, %"), None), "%", "≤", 15),
     Target("Recall@5 lost against plain float32, sample", "indexing", each(recall_lost, None), "", "≤", 0.3),
-    Target("`mg2rag index` on all of 2wiki",
+    Target("Indexing all of 2wiki, as a command",
            "features", each(whole_2wiki, None, feature="index", input="large"), " s", "≤", 120),
     Target("Cold search over loading torch and the encoder, real index",
            "startup", each(slowdown, None, step="cold mg2rag search"), "×", "≤", 1.2),

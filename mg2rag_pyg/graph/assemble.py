@@ -59,9 +59,12 @@ def _pairs(row: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     """The distinct pairs [2, n], ascending; the order that sorts the input; where each pair starts in it."""
     key = row.astype(np.int64) << 32 | column
     order = key.argsort()
-    first = np.flatnonzero(np.diff(key[order], prepend=-1))
-    key = key[order[first]]
-    return np.stack([key >> 32, key & 0xFFFFFFFF]), order, first
+    key = key[order]
+    new = np.ones(len(key), bool)
+    np.not_equal(key[1:], key[:-1], out=new[1:])
+    pairs = key[new] >> np.array([[32], [0]])
+    pairs &= 0xFFFFFFFF
+    return pairs, order, np.flatnonzero(new)
 
 
 def _relations(rows: pa.RecordBatch, node: np.ndarray) -> Arrays:
