@@ -80,6 +80,7 @@ def whole_2wiki(row: Row) -> float | None:
 
 
 LOOP, IGRAPH, HIGH, DEFAULT = versus("authors"), versus("igraph"), {"α": 0.85}, {"retriever": "mg2rag"}
+FASTEST = each(versus(), None)
 # fmt: off
 TARGETS = [
     Target("Search, paper, against the authors' path",
@@ -93,8 +94,10 @@ TARGETS = [
            "layer", each(LOOP, batch=1, **HIGH), "×", "≥", 5, 5),
     Target("The same, batched", "layer", each(LOOP, batch=batched, **HIGH), "×", "≥", 10, 5),
     Target("Layer against igraph, α 0.85", "layer", each(IGRAPH, **HIGH), "×", "≥", 12),
-    Target("Layer against the fastest peer, every size, batch and α",
-           "layer", each(versus(), None), "×", "≥", 2, 2),
+    Target("Layer against the fastest peer, every synthetic size, batch and α",
+           "layer", lambda rows: FASTEST([row for row in rows if not row.real]), "×", "≥", 2, 2),
+    Target("The same, real indexes",
+           "layer", lambda rows: FASTEST([row for row in rows if row.real]), "×", "≥", 2, 2),
     Target("Propagation against igraph, α 0.85", "propagation", each(IGRAPH, **HIGH), "×", "≥", 200),
     Target("Dense top-k against FAISS flat", "dense", each(versus("FAISS")), "×", "≥", 1.5),
     Target("Dense top-k, alone, share of the memory bandwidth",
@@ -103,7 +106,7 @@ TARGETS = [
     Target("Opening an index", "scale", each(note("open, s")), " s", "≤", 2),
     Target("Memory of a search process", "scale", each(note("search process, MB")), " MB", "≤", 4000),
     Target("Time for ten times the documents", "scale", growth, "×", "≤", 12),
-    Target("Indexing against plain float32, samples", "indexing", each(versus(), None), "×", "≥", 2),
+    Target("Indexing against plain float32, samples", "indexing", FASTEST, "×", "≥", 2),
     Target("Indexing time outside the models, samples",
            "indexing", each(note("outside the models, %"), None), "%", "≤", 15),
     Target("Recall@5 lost against plain float32, sample", "indexing", each(recall_lost, None), "", "≤", 0.3),
