@@ -71,7 +71,7 @@ class Split:
 
     def ranks(self, s: MG2RAGSettings) -> Tensor:
         """[questions, gold] each gold document's rank, or infinity."""
-        base = s.model_copy(update={name: 1.0 for name in STAGES["chains"]} | {"chain_length": 0})
+        base = s.model_copy(update=dict.fromkeys(STAGES["chains"], 1.0) | {"chain_length": 0})
         found = []
         for (score, chunk, trace), gold in zip(self.search(base), self.gold.split(32), strict=True):
             if trace.candidates is not None and s.chain_length:

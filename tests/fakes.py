@@ -41,7 +41,7 @@ def pixels_of(image, colour):
 
 
 class FakeParser(Parser):
-    """Sentences end at stops; capitalised runs and colours are entities; neighbours in a sentence are related."""
+    """Sentences end at stops. Capitalised runs and colours are entities, and neighbours are related."""
 
     def parse(self, texts):
         return [self.one(text) for text in texts]

@@ -19,12 +19,18 @@ def run(args: argparse.Namespace) -> None:
 
     photos = Path(str(files("skimage"))) / "data"
     documents = [
-        Document(page["title"], page["text"], page["title"], [photos / page["photo"]] if "photo" in page else [])
+        Document(
+            page["title"], page["text"], page["title"], [photos / page["photo"]] if "photo" in page else []
+        )
         for page in yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
     ]
     searches = [
         ("Two hops: no one passage answers this", Query("Where was the commander of STS-93 born?"), 2),
-        ("A photo and a question, with no cat photo in the index", Query("What does it eat?", photos / "chelsea.png"), 1),
+        (
+            "A photo and a question, with no cat photo in the index",
+            Query("What does it eat?", photos / "chelsea.png"),
+            1,
+        ),
         ("A photo alone, taken from another angle", Query(image=photos / "motorcycle_right.png"), 1),
     ]
     print(f"Indexing {len(documents)} documents. The first run downloads 1.6 GB of models.", flush=True)

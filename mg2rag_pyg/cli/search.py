@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _where(conditions: list[str]) -> dict[str, list[Any]]:
-    """A value matches as text, or as the number or boolean that it spells. A repeated name offers a choice."""
+    """A value matches as text, or as the number or boolean it spells. A repeated name is a choice."""
     where: dict[str, list[Any]] = {}
     for condition in conditions:
         name, equals, value = condition.partition("=")

@@ -22,7 +22,7 @@ _TERMS, _SENTENCES, _CONTEXTS, _SHARED, _IMAGES = 32, 12, 48, 160, 4
 
 @dataclass(frozen=True)
 class Candidates:
-    """K chunks a question, with T terms, N names, S sentences a chunk, and U shared entities. Ids pad with -1."""
+    """K chunks a question; T terms, N names, S sentences a chunk, U shared entities. Ids pad with -1."""
 
     chunk: Tensor  # [B, K]
     document: Tensor  # [B, K]

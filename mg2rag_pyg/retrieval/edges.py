@@ -37,7 +37,7 @@ def calibrated_edges(graph: Graph, settings: MG2RAGSettings) -> Edges:
 
 
 def _join(graph: Graph, *weights: tuple[Tensor | float, Tensor | float]) -> Edges:
-    """`weights` are (forward, backward) for chunk–entity, chunk–image, entity–entity, image–entity, next chunk."""
+    """`weights` are (forward, backward) for each of the blocks below."""
     image, entity = graph.num_chunks, graph.first_entity
     blocks = [
         (graph.context_index, 0, entity),

@@ -12,7 +12,7 @@ from ..graph.snapshot import Snapshot
 from .candidates import match_sentences
 from .explanation import Explanation
 from .hits import Chain, Hit, ImageMatch, Position, RegionMatch, Results
-from .lexical import find_postings, term_shares
+from .lexical import find_postings
 from .queries import Probe
 from .ragged import take
 from .retriever import Ranking
@@ -65,7 +65,7 @@ class Evidence:
     def _best_sentences(self, probe: Probe, chunk: Tensor) -> Tensor:
         """[B, k] by the question's meaning and terms; for a photo alone, by the photo."""
         space, graph = self.space, self.space.graph
-        posting, share = find_postings(graph, chunk, probe.terms), term_shares(graph, probe.terms)
+        posting, share = find_postings(graph, chunk, probe.terms), probe.term_share
         sentence, dense, lexical = match_sentences(space, chunk, probe.text, posting, share, _SENTENCES)
         if probe.text is None and probe.photo is not None:
             dense = dense + space.joint["sentences"].score(probe.photo, sentence.flatten(1)).view_as(sentence)

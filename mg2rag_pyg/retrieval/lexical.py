@@ -23,12 +23,6 @@ def bm25(graph: Graph, probe: Probe, weight: Tensor) -> Tensor:
     return value.new_zeros(batch * graph.num_chunks).index_add_(0, cell, value).view(batch, -1).float()
 
 
-def term_shares(graph: Graph, terms: Tensor) -> Tensor:
-    """[B, T] each term's share of its question's idf."""
-    idf = take(graph.term_idf, terms).double()
-    return (idf / idf.sum(1, keepdim=True).clamp_min(1e-9)).float()
-
-
 def find_postings(graph: Graph, chunk: Tensor, terms: Tensor) -> Tensor:
     """[B, K, T] the posting of each of `terms` [B, T] in each `chunk` [B, K], or -1."""
     key = terms[:, None] * graph.num_chunks + chunk[:, :, None]

@@ -23,7 +23,7 @@ _DESCRIBED = 2  # the `text_fit` from which a chunk's text is taken to describe 
 
 
 class Appearance:
-    """What each chunk looks like: the name of its topic, and one prototype of its images and their regions."""
+    """What each chunk looks like: the name of its topic, and a prototype of its images and regions."""
 
     def __init__(self, space: SearchSpace, settings: MG2RAGSettings) -> None:
         self.space, self.settings, graph = space, settings, space.graph

@@ -40,27 +40,25 @@ class QueryBatch:
 
     def bind(self, space: SearchSpace) -> "Probe":
         """On the space's device. The queries must be alike: all text, all photos, or all both."""
-        terms, names = space.lexicon.link([query.text for query in self.queries])
-        known = terms[terms >= 0].numpy()
-        postings = int((space.lexicon.term_ptr[known + 1] - space.lexicon.term_ptr[known]).sum())
+        terms, share, names, postings = space.lexicon.link([query.text for query in self.queries])
         device = space.graph.device
         text, caption, photo = (
             v if v is None else v.to(device) for v in (self.text, self.caption, self.photo)
         )
-        return Probe(text, caption, photo, terms.to(device), names.to(device), postings)
+        return Probe(text, caption, photo, terms.to(device), share.to(device), names.to(device), postings)
 
 
 @dataclass(frozen=True)
 class Probe:
-    """What a retriever sees of a batch: its vectors, and its words as `Lexicon.link` gives them."""
+    """What a retriever sees of a batch: its vectors, and the fields of `lexicon.Words`."""
 
     text: Tensor | None
     caption: Tensor | None
     photo: Tensor | None
     terms: Tensor
+    term_share: Tensor
     names: Tensor
     postings: int
-    """The total length of the terms' posting lists, known here so that the device need not be asked."""
 
 
 def encode_queries(
@@ -69,7 +67,7 @@ def encode_queries(
     space: SearchSpace,
     needs: Sequence[str] = ("text", "caption", "photo"),
 ) -> QueryBatch:
-    """Loads only the models behind the vectors that are needed, and that the index has a use for."""
+    """Loads only the models behind the vectors that are needed and that the index can use."""
     asked = [row for row, query in enumerate(queries) if query.text.strip()]
     shown = [(row, query.image) for row, query in enumerate(queries) if query.image is not None]
     texts = [queries[row].text for row in asked]

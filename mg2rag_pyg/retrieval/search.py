@@ -43,9 +43,7 @@ class Searcher:
         for row, query in enumerate(batch.queries if graph.num_chunks else ()):
             alike[bool(query.text.strip()), query.image is not None].append(row)
         size = 32 if graph.device.type == "cpu" else max(1, min(512, 2**29 // max(graph.num_nodes, 1)))
-        for rows in (
-            rows[start : start + size] for rows in alike.values() for start in range(0, len(rows), size)
-        ):
+        for rows in (kind[at : at + size] for kind in alike.values() for at in range(0, len(kind), size)):
             part = batch[rows]
             probe = part.bind(self.space)
             ranking = (self._rank_documents if group else _rank_chunks)(
@@ -56,7 +54,7 @@ class Searcher:
         return results
 
     def _rank_documents(self, retriever: Retriever, probe: Probe, k: int, allowed: Tensor | None) -> Ranking:
-        """The best chunk of each of the best k documents, looking as deep as long documents make it necessary."""
+        """The best chunk of each of the best k documents, looking deeper while long ones crowd the top."""
         graph = self.space.graph
         depth = min(graph.num_chunks, k * -(-graph.num_chunks // len(self.snapshot.rows)))
         while True:

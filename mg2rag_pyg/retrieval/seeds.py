@@ -13,7 +13,7 @@ from ..graph.graph import ALIAS
 from ..nn.push import Mass
 from ..nn.vectors import VectorTable
 from .baselines import top_scores
-from .lexical import bm25, term_shares
+from .lexical import bm25
 from .queries import Probe
 from .ragged import best, take
 from .settings import MG2RAGSettings
@@ -21,7 +21,7 @@ from .space import SearchSpace
 
 _CHUNKS, _OTHERS = 48, 16  # matches kept from a level
 _ENTITIES = 16  # of one sentence or region
-_JOINT_DEVIATION = 0.025  # about the spread of cosines between unrelated texts and images, in CLIP and SigLIP
+_JOINT_SPREAD = 0.7  # cosines of unrelated texts and images deviate by about this over √width
 _CAPTION_FIT = 3  # the `text_fit` from which a question is taken to describe a picture
 
 
@@ -58,7 +58,7 @@ class TextMatch:
         assert probe.text is not None
         self.table, self.query, self.weight = space.text["chunks"], probe.text, lexical
         self.mean, self.deviation = self.table.moments(self.query)
-        self.term_share = term_shares(space.graph, probe.terms)
+        self.term_share = probe.term_share
         self.lexical = bm25(space.graph, probe, self.term_share)
 
     def dense(self, chunk: Tensor) -> Tensor:
@@ -117,7 +117,11 @@ def photo_seeds(space: SearchSpace, photo: Tensor, s: MG2RAGSettings, allowed: T
 
 def text_fit(space: SearchSpace, text: Tensor, picture: Tensor) -> Tensor:
     """Roughly a z-score: how much better texts fit pictures than the index's average text does."""
-    return ((text.float() - space.joint_centre) * picture.float()).sum(-1) / _JOINT_DEVIATION
+    return (
+        ((text.float() - space.joint_centre) * picture.float()).sum(-1)
+        * picture.size(-1) ** 0.5
+        / _JOINT_SPREAD
+    )
 
 
 def describes(space: SearchSpace, level: str, caption: Tensor, row: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The settings of each retriever. docs/configuration.md describes them, and `configs/retrievers` has presets."""
+"""The settings of each retriever. docs/configuration.md describes them."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -31,16 +31,16 @@ class PaperSettings(Settings):
 
 
 class MG2RAGSettings(Settings):
-    """The defaults were chosen by `eval/tune.py` on train splits."""
+    """The defaults were chosen on train splits, with `eval/tune.py`."""
 
     method: Literal["mg2rag"] = "mg2rag"
 
     # Seeds from a question
-    seed_lexical: Weight = 10
+    seed_lexical: Weight = 12
     seed_temperature: float = Field(1, gt=0)
     seed_sentences: Weight = 0.3
-    seed_names: Weight = 1
-    seed_images: Weight = 1
+    seed_names: Weight = 1.5
+    seed_images: Weight = 0.2
 
     # Seeds from a photo
     photo_sentences: Weight = 0.2
@@ -48,12 +48,6 @@ class MG2RAGSettings(Settings):
     photo_images: Weight = 0.5
     photo_regions: Weight = 0.2
     photo_question: Weight = 0.05
-    photo_topic: Weight = 2
-    photo_opening: Weight = 1
-    photo_prototype: Weight = 0.1
-    photo_lexical: Weight = 3
-    photo_ease: Weight = 0.1
-    photo_pagerank: Weight = 0.1
 
     # Propagation
     damping: Damping = 0.7
@@ -64,23 +58,31 @@ class MG2RAGSettings(Settings):
     semantic_edges: Weight = 0.1
     grounding_edges: Weight = 1
 
-    # Chains
+    # Chains, for a question
     candidates: int = Field(72, ge=1, le=256)
     chain_length: int = Field(4, ge=0, le=6)
     chain_first_pagerank: Weight = 0.5
-    chain_next_pagerank: Weight = 0.7
     chain_first_dense: Weight = 1.5
+    chain_next_pagerank: Weight = 0.7
     chain_next_dense: Weight = 0.3
     chain_terms: Weight = 10
+    chain_presence: float = Field(0.5, ge=0, le=1)
     chain_names: Weight = 4
     chain_pictures: Weight = 12
     chain_link: Weight = 3
-    link_shared: Weight = 0.3
-    link_match: Weight = 0.7
-    link_rarity: Weight = 0.2
     chain_hop_cost: Weight = 2
     chain_long_cost: Weight = 1
-    chain_presence: Weight = 0.5
+    link_shared: Weight = 0.4
+    link_match: Weight = 0.7
+    link_rarity: Weight = 0.2
+
+    # Appearance and passages, for a photo
+    photo_topic: Weight = 2
+    photo_opening: Weight = 1
+    photo_prototype: Weight = 0.1
+    photo_ease: Weight = 0.1
+    photo_pagerank: Weight = 0.1
+    photo_lexical: Weight = 3
 
 
 RetrieverSettings = BaselineSettings | PaperSettings | MG2RAGSettings

@@ -8,6 +8,7 @@ from fakes import COLOURS, fake_models, picture
 from random_graphs import DEVICES
 
 from mg2rag_pyg import Document, Index, MG2RAGError, Query
+from mg2rag_pyg.documents import Figure, Section
 from mg2rag_pyg.documents.words import terms
 from mg2rag_pyg.retrieval.trec import write_run
 from mg2rag_pyg.settings import bundled
@@ -213,3 +214,14 @@ def test_a_trec_evaluator_sees_our_order_despite_ties_and_spaces(tmp_path):
     assert pytrec_eval.RelevanceEvaluator({"q%201": {"a%20b": 1}}, {"recip_rank"}).evaluate(run) == {
         "q%201": {"recip_rank": 1}
     }
+
+
+def test_a_page_of_a_scan_is_found_by_its_photo(tmp_path):
+    pages = [Section(2 * number, page=number + 1) for number in range(len(COLOURS))]
+    figures = [Figure(picture(colour), page.start) for colour, page in zip(COLOURS, pages, strict=True)]
+    index = build(
+        [Document("scan", "\n\n" * len(pages), "Scan", figures, sections=pages), *corpus()], tmp_path
+    )
+    for question in ("", "which page is this"):
+        found = [index.search(Query(question, picture(colour)), 1)[0] for colour in COLOURS]
+        assert [(hit.document_id, hit.position.page) for hit in found] == [("scan", n) for n in (1, 2, 3, 4)]
