@@ -67,12 +67,25 @@ def pretrained(loader: Callable[..., T], name: str, **options: Any) -> T:
     # The libraries signal an absent or partial copy with many kinds of exception. Only offline mode keeps
     # them off the network: open_clip has no `local_files_only`, and the hub's client calls home despite it.
     with _LOADING, suppress(Exception), _quiet(bars=False), patch.object(constants, "HF_HUB_OFFLINE", True):
-        return loader(name, local_files_only=True, **options)
+        return _whole(loader(name, local_files_only=True, **options))
     try:
         with _LOADING, _quiet(bars=True):
-            return loader(name, **options)
+            return _whole(loader(name, **options))
     except Exception as error:
         raise ModelError(f"cannot load the model {name!r}: {' '.join(str(error).split())}") from error
+
+
+def _whole(loaded: T) -> T:
+    """Given a config but no tokenizer files, as in a half-filled cache, transformers makes an empty one."""
+    from transformers import PreTrainedTokenizerBase
+
+    tokenizer = getattr(loaded, "tokenizer", loaded)
+    if (
+        isinstance(tokenizer, PreTrainedTokenizerBase)
+        and len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1
+    ):
+        raise ValueError("its tokenizer's files are missing")
+    return loaded
 
 
 def hub_revision(name: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,6 @@ from PIL import Image
 from ..errors import ModelError
 from ..extraction.runtime import hub_revision, model_dtype, pretrained, resolve_device
 from .generator import IMAGE_SIDE, Generator
-
-
-def _with_vocabulary(loader: Any, name: str, **options: Any) -> Any:
-    """Given a config but no tokenizer files, as in a half-filled cache, transformers makes an empty one."""
-    loaded = loader.from_pretrained(name, **options)
-    tokenizer = getattr(loaded, "tokenizer", loaded)
-    if not tokenizer.decode(tokenizer.encode("a"), skip_special_tokens=True).strip():
-        raise ValueError("its tokenizer's files are missing")
-    return loaded
 
 
 class LocalGenerator(Generator):
@@ -33,7 +24,7 @@ class LocalGenerator(Generator):
         self.seq2seq = config.is_encoder_decoder
         if self.vision:
             loader = transformers.AutoModelForImageTextToText
-            self.processor = load(partial(_with_vocabulary, transformers.AutoProcessor))
+            self.processor = load(transformers.AutoProcessor.from_pretrained)
             self.tokenizer = self.processor.tokenizer
             if not self.processor.chat_template:
                 raise ModelError(f"{model} has no chat template: use an instruction-tuned vision model")
@@ -41,7 +32,7 @@ class LocalGenerator(Generator):
                 self.processor.image_processor.do_image_splitting = False  # one tile an image, not 17
         else:
             loader = transformers.AutoModelForSeq2SeqLM if self.seq2seq else transformers.AutoModelForCausalLM
-            self.tokenizer = load(partial(_with_vocabulary, transformers.AutoTokenizer))
+            self.tokenizer = load(transformers.AutoTokenizer.from_pretrained)
         target = resolve_device(device)
         self.model, loading = load(
             loader.from_pretrained, dtype=model_dtype(target), output_loading_info=True

@@ -79,8 +79,8 @@ def encode_queries(
     if shown and "photo" in needs:
         if not space.has_joint:
             raise InputError(
-                "this index cannot be searched by photo: it needs a `joint` model, and either a document with an "
-                "image or the setting `photo_search: always`"
+                "this index cannot be searched by photo: it needs a `joint` model, and either a document "
+                "with an image or the setting `photo_search: always`"
             )
         parts = []
         for start in range(0, len(shown), _PHOTOS):
