@@ -1,4 +1,4 @@
-"""The worked case of docs/method.md."""
+"""A seven-node case whose best chunk flips with α, so that a reversed convention shows."""
 
 import pytest
 import torch
