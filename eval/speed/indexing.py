@@ -15,7 +15,7 @@ from torch.nn.functional import cosine_similarity
 from mg2rag_pyg import Index
 from mg2rag_pyg.evaluation import Dataset, load_dataset
 from mg2rag_pyg.evaluation.metrics import score_ranking
-from mg2rag_pyg.extraction import ModelConfig
+from mg2rag_pyg.extraction import ModelConfig, ahead
 from mg2rag_pyg.extraction.models import Models
 from mg2rag_pyg.extraction.runtime import resolve_device
 
@@ -51,6 +51,7 @@ def _measure(path: Path, run: Run) -> Row:
             model = getattr(models, role)  # loaded here, outside the timing, as the peer's are
             for method in CALLS[role]:
                 stack.enter_context(patch.object(model, method, partial(clocked, getattr(model, method))))
+        stack.enter_context(patch.object(ahead, "collect", partial(clocked, ahead.collect)))
         ms, _ = run.once(partial(index.add, documents, progress=False))
     plain = PlainPipeline(index, documents, run.device)
     plain_ms, vectors = run.once(plain)

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from ..errors import InputError, require
+from .ahead import extract_windows
+from .extract import extract
 from .models import Models
 
 Job: TypeAlias = Callable[[Any, Models], pa.Table]
@@ -15,8 +17,8 @@ Engine: TypeAlias = Callable[[Job, Sequence[Any], Models], Iterator[tuple[int, p
 
 
 def run_locally(job: Job, windows: Sequence[Any], models: Models) -> Iterator[tuple[int, pa.Table]]:
-    for number, window in enumerate(windows):
-        yield number, job(window, models)
+    tables = extract_windows(windows, models) if job is extract else (job(own, models) for own in windows)
+    yield from enumerate(tables)
 
 
 def load_engine(name: str, device: str = "auto") -> Engine:

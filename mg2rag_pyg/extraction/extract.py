@@ -18,6 +18,7 @@ from ..documents.chunking import Chunk, paragraphs, split_chunks
 from ..documents.images import image_digest
 from .models import Models
 from .pictures import add_image_columns, figure_name
+from .roles import Parse
 from .schema import JPEGS, SCHEMA
 from .structure import join_parses, text_columns
 
@@ -32,12 +33,19 @@ def document_digest(document: Document) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def extract(documents: Sequence[Document], models: Models) -> pa.Table:
-    """Rows with the `JPEGS` column and, as yet, no text in the joint space."""
+def paragraph_texts(documents: Sequence[Document]) -> list[str]:
+    """What the parser reads."""
+    return [document.text[a:b] for document in documents for a, b in paragraphs(document)]
+
+
+def extract(documents: Sequence[Document], models: Models, parsed: Sequence[Parse] | None = None) -> pa.Table:
+    """Rows with the `JPEGS` column and, as yet, no text in the joint space.
+
+    `parsed` holds the parses of `paragraph_texts`, if they are at hand.
+    """
     config, encoder = models.config, models.text
     spans = [paragraphs(document) for document in documents]
-    texts = [document.text[a:b] for document, own in zip(documents, spans, strict=True) for a, b in own]
-    parses = iter(models.parser.parse(texts))
+    parses = iter(parsed or models.parser.parse(paragraph_texts(documents)))
     limit = encoder.max_tokens if config.text else max(encoder.max_tokens, 512)
     rows, passages = [], []
     for document, own in zip(documents, spans, strict=True):
