@@ -62,6 +62,8 @@ class Document:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     sections: Sequence[Section] = ()
     source: str = ""
+    origin: str = field(default="", compare=False, repr=False)
+    """The absolute path of the file, if the id was made from its name: a namesake must not replace it."""
 
     def __post_init__(self) -> None:
         _set(self, id=clean_id(self.id))
@@ -96,6 +98,7 @@ class Document:
             metadata=clean_json(self.metadata or {}, "metadata"),
             sections=tuple(sections),
             source=clean_text(self.source, "source"),
+            origin=clean_id(self.origin),
         )
 
     @property

@@ -47,7 +47,8 @@ def read_documents(
             `source` is what `Document.source` would have been. For a subfolder it ends in `/`, and for an
             image of a document that was read, in `#figure`. The default warns.
     """
-    paths = [Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    paths = [Path(os.path.expanduser(source)) for source in listed]  # noqa: PTH111, which fails on ~$a.docx
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
@@ -70,7 +71,7 @@ def _distinct(documents: Iterable[Placed]) -> Iterator[Document]:
             seen[document.id] = place, digest
             yield document
         elif seen[document.id][1] != digest:
-            hint = "; rename one folder, or index their parent" if document.id == document.source else ""
+            hint = "; rename one folder, or index their parent" if document.origin else ""
             first = seen[document.id][0]
             raise InputError(f"id {document.id!r} names different documents: {first} and {place}{hint}")
 
@@ -99,14 +100,15 @@ def _read_source(path: Path, strict: bool, on_skip: Callable[[str, str], object]
 def _read_file(path: Path, folder: Folder, *, named: bool = False) -> Iterator[Placed]:
     source, kind = folder.name(path), suffix(path) or ".txt" * path.name.upper().startswith("README")
     name = re.sub(r"[_\s]+", " ", Path(source.removesuffix(".gz")).stem).strip()
+    origin = folder.origin(path)
     with located(path):
         if kind in records.READERS:
             find = folder.required_image if named else folder.image
-            yield from records.record_documents(path, source, lambda link: find(link, path))
+            yield from records.record_documents(path, source, lambda link: find(link, path), origin)
         elif kind in images.SUFFIXES:
             images.load_image(path, 32)
-            figure = Figure(path.absolute(), name=source)
-            yield str(path), Document(source, title=name.replace("-", " "), images=[figure], source=source)
+            figure, title = Figure(path.absolute(), name=source), name.replace("-", " ")
+            yield str(path), Document(source, title=title, images=[figure], source=source, origin=origin)
         elif kind in _FORMATS:
             module, limit = _FORMATS[kind]
             draft = import_module(f".{module}", __package__).read(read_bytes(path, getattr(limits, limit)))
@@ -129,4 +131,5 @@ def _finish(draft: Draft, path: Path, folder: Folder, name: str) -> Document:
     if not (text or figures or draft.title):
         raise InputError("holds no text and no image")
     sections = [section for section in draft.sections if section.start < len(text) or not section.start]
-    return Document(source, text, draft.title or name, figures, draft.metadata, sections, source)
+    title = draft.title or name
+    return Document(source, text, title, figures, draft.metadata, sections, source, folder.origin(path))

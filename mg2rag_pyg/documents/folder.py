@@ -33,6 +33,10 @@ class Folder:
         """`<folder name>/<path in the folder>`."""
         return clean_text(Path(self.root.name, os.path.relpath(path, self.path)).as_posix())
 
+    def origin(self, path: Path) -> str:
+        """Where the file is, whatever the working directory."""
+        return str(self.root / os.path.relpath(path, self.path))
+
     def files(self) -> Iterator[Path]:
         """The files to read, by name."""
         with located(self.path):

@@ -77,7 +77,7 @@ def read_queries(path: str | os.PathLike[str]) -> list[Query]:
 
 
 def record_documents(
-    path: Path, source: str, find_image: Callable[[str | bytes], ImageSource | None]
+    path: Path, source: str, find_image: Callable[[str | bytes], ImageSource | None], origin: str = ""
 ) -> Iterator[tuple[str, Document]]:
     """(place, document) for each record. One with no text field is spelled out as `column: value` lines."""
     for number, fields, others in _split(path, _DOCUMENT, f"{source}#"):
@@ -93,6 +93,7 @@ def record_documents(
                 images=[image for link in _images(fields.get("images")) if (image := find_image(link))],
                 metadata={**others, **metadata},
                 source=source,
+                origin=origin if fields["id"].startswith(f"{source}#") else "",
             )
             limits.check(len(document.text), limits.MAX_TEXT_BYTES, "characters")
         yield place(path, number), document

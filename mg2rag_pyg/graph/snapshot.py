@@ -40,6 +40,8 @@ class Manifest(Settings):
     joint: bool = False
     documents: Checksum | None = None
     graph: Checksum | None = None
+    origins: dict[str, str] = Field(default_factory=dict)
+    """`Document.source` -> `Document.origin`, for the documents that have one."""
 
     @field_validator("models")
     @classmethod

@@ -1,7 +1,9 @@
 """Bringing an index up to date: work out what is new, extract only that, and commit."""
 
 import json
+import os
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
@@ -54,7 +56,11 @@ def update(
     pool = _Pool(writer, old, models)
     before = dict(pool.labels)
     with tqdm(documents, "reading", unit=" documents", delay=2, leave=False, disable=not progress) as bar:
-        wanted, todo = _read(bar, pool, writer)
+        wanted, todo, origins = _read(bar, pool, writer)
+    former = old.manifest.origins if old else {}
+    for id, label in wanted.items():
+        if before.get(id, label) != label and not drop(id, label[1]):
+            _refuse_namesake(id, former.get(label[1], ""), origins.get(label[1], ""))
     kept = {id: label for id, label in before.items() if id not in wanted and not drop(id, label[1])}
     after = dict(sorted({**kept, **wanted}.items()))
     if not after and not old:
@@ -88,7 +94,10 @@ def update(
         spans, costs = _windows([4 * size + 100 for size in pc.utf8_length(table["text"]).to_pylist()])
         run(embed_joint, [table[span] for span in spans], costs, "embedding text for photo search")
 
-    manifest = Manifest(config=models.config, models=models.identities, joint=joint)
+    origins = {s: former[s] for _, s, _ in kept.values() if s in former} | origins
+    manifest = Manifest(
+        config=models.config, models=models.identities, joint=joint, origins=dict(sorted(origins.items()))
+    )
     if (
         old
         and after == before
@@ -104,6 +113,17 @@ def update(
     same = sum(before.get(id) == label for id, label in wanted.items())
     added = len(wanted.keys() - before.keys())
     return Changes(added, len(wanted) - added - same, same, len(before.keys() - after.keys()))
+
+
+def _refuse_namesake(id: str, former: str, origin: str) -> None:
+    """A file may replace one of its name that has moved away, but not one that is still in its place."""
+    with suppress(OSError):
+        if not os.path.samefile(former, origin):  # noqa: PTH121, as Path("") is the working directory
+            raise InputError(
+                f"{origin} would replace {former}, as both have the id {id!r}. To keep both, rename one "
+                "folder or index their common parent; to replace it, `mg2rag remove` that id first, or use "
+                "--prune to keep only what this run reads"
+            )
 
 
 @dataclass(frozen=True)
@@ -146,10 +166,10 @@ class _Pool:
 
 def _read(
     documents: Iterable[Document], pool: _Pool, writer: Writer
-) -> tuple[dict[str, _Label], list[Document]]:
-    """Each document's label, and the documents that need extraction. Their pixels wait on disk."""
+) -> tuple[dict[str, _Label], list[Document], dict[str, str]]:
+    """Each document's label; those that need extraction, whose pixels wait on disk; each source's origin."""
     labels: dict[str, _Label] = {}
-    todo = []
+    todo, origins = [], {}
     for document in documents:
         if not isinstance(document, Document):
             raise InputError(f"expected a Document, not {type(document).__name__}")
@@ -168,7 +188,9 @@ def _read(
             raise InputError(f"document {document.id!r}: {error}") from error
         if labels.setdefault(document.id, label) != label:
             raise InputError(f"id {document.id!r} names two different documents")
-    return labels, todo
+        if document.origin:
+            origins[document.source] = document.origin
+    return labels, todo, origins
 
 
 def _encode(image: Image) -> bytes:
