@@ -17,14 +17,26 @@ def bundled(folder: str) -> Path:
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a name that is given twice, where PyYAML would keep only the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        for number, (key, _) in enumerate(node.value):
+            if key.value in names[:number]:
+                raise yaml.YAMLError(f"{key.value!r} is set twice, again on line {key.start_mark.line + 1}")
+        return super().construct_mapping(node, deep)
+
+
 def read_settings(source: str | os.PathLike[str], group: str) -> dict[str, Any]:
     """The mapping in a YAML file, or in the preset `configs/<group>/<source>.yaml`."""
     presets = {path.stem: path for path in sorted((bundled("configs") / group).glob("*.yaml"))}
-    path = presets.get(str(source), Path(source))
+    path = presets.get(str(source), Path(os.path.expanduser(source)))  # noqa: PTH111
     if not path.is_file():
         raise InputError(f"{str(source)!r} is neither a file nor a preset ({', '.join(presets)})")
     try:
-        values = yaml.safe_load(path.read_bytes())
+        with path.open("rb") as file:
+            values = yaml.load(file, _Loader)
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict | None):

@@ -4,6 +4,7 @@ Those modules import the rest of the package inside `run`, so that `--help` is i
 """
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -29,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(command=module.run)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot encode every hit
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = parser.parse_args(argv)
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)

@@ -11,6 +11,8 @@ from PIL import Image
 from ..documents import Document, ImageSource, Query
 from ..documents.images import image_digest, load_image
 from ..errors import InputError
+from ..extraction.config import load_config
+from ..extraction.models import Models
 from ..graph.columns import Items
 from ..graph.snapshot import MANIFEST, read_manifest
 from ..index import Index
@@ -32,9 +34,12 @@ def prepare(
         index = Index.build(_readable(dataset.documents(), audit), index, **options)
     else:
         if not isinstance(index, Index):
-            if options.pop("config", None) is not None:
-                raise InputError(f"{index} is already built; a config applies only to a new index")
+            config = options.pop("config", None)
             index = Index.open(index, **options)
+            if config is not None:  # so that the command which built the index can be run again
+                built = index.searcher.snapshot.manifest
+                wanted = Models(load_config(config), index.models.device, **index.models.given)
+                wanted.continue_from(built.config, built.models)
         try:
             _check(index, dataset, audit)
         except NoCorpus:

@@ -1,5 +1,6 @@
 """The command line with the real default models."""
 
+import io
 import json
 import os
 import pty
@@ -87,6 +88,7 @@ def test_filters_and_the_page(small, capsys):
         (["index", "photo.jsonl", "--out", "index"], "broken.jpg"),
         (["index", "corpus.jsonl", "--out", "index", "--config", "typo.yaml"], "unknown setting 'txet'"),
         (["index", "corpus.jsonl", "--out", "index", "--config", "other.yaml"], "other/model"),
+        (["search", "index", "rivers", "--retriever", "twice.yaml"], "'damping' is set twice"),
         (["search", "absent", "rivers"], "no such index"),
         (["search", "index", ""], "empty"),
         (["search", "index"], "empty"),
@@ -101,6 +103,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(small, capsys, argv, cause)
     (small / "photo.jsonl").write_text('{"_id": "a", "text": "fine", "images": ["broken.jpg"]}\n')
     (small / "broken.jpg").write_bytes(b"not a photo")
     (small / "typo.yaml").write_text("txet: x")
+    (small / "twice.yaml").write_text("damping: 0.5\ncandidates: 8\ndamping: 0.7\n")
     (small / "other.yaml").write_text("text: other/model")
     before = run(capsys, "info", "index")
     status, out, err = run(capsys, *argv)
@@ -116,6 +119,23 @@ def test_a_terminal_gets_a_prompt_that_survives_mistakes(small, capsys, monkeypa
         status, out, err = run(capsys, "search", "index", "-k", 1)
     os.close(keyboard)
     assert status == 0 and out.index("Rivers freeze.") < out.index("Rivers flood") and "mg2rag: " in err
+
+
+def test_hits_print_where_the_output_is_not_unicode(small, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    (small / "río.txt").write_text("The Río Negro is dark.", "utf-8")
+    assert main(["index", "río.txt", "--out", "index"]) == main(["search", "index", "dark"]) == 0
+    assert rb"R\xedo Negro" in out.buffer.getvalue()
+
+
+def test_the_command_that_built_an_index_for_eval_can_be_repeated(small, capsys):
+    (small / "qrels").mkdir()
+    (small / "qrels" / "test.tsv").write_text("q\tlong\t1\n")
+    (small / "short.yaml").write_text("chunk_tokens: 20")
+    command = ["eval", ".", "--index", "new", "--config"]
+    assert run(capsys, *command, "short.yaml")[0] == run(capsys, *command, "short.yaml")[0] == 0
+    status, _, err = run(capsys, *command, "default")
+    assert status == 1 and "chunk_tokens: 20" in err
 
 
 def test_help_imports_no_heavy_library():

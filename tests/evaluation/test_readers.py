@@ -45,6 +45,12 @@ def test_beir(tmp_path):
     assert load_dataset(**dataset.source).questions == dataset.questions
 
 
+def test_query_fields_in_any_case_and_an_answer_of_zero(tmp_path):
+    queries = [{"ID": 1, "Text": "How many?", "Answer": 0}, {"_id": 2, "text": "Why?"}]
+    first, _ = load_dataset(write(tmp_path, BEIR | {"queries.jsonl": queries})).questions
+    assert (first.query.text, first.answers) == ("How many?", ("0",))
+
+
 @pytest.mark.parametrize(
     "qrels",
     [
@@ -52,6 +58,9 @@ def test_beir(tmp_path):
         "\ufeffQuery_ID\tcorpus-id\tscore\r\n1\t7\t2.0\r\n\r\n2\t9\t1\r\n2\t9\t1\r\n",
         'score\tquery-id\tcorpus-id\n2\t"1"\t"7"\n1\t2\t9\n',
         "1 0 7 2\n1 0 8 -1\n2 0 9 1\n",
+        "query-id corpus-id score\n1 7 2\n2 9 1\n",
+        "\tquery-id\tcorpus-id\tscore\n2\t1\t7\t2\n1\t2\t9\t1\n",  # with pandas' index
+        "Judgments\nQuery ID;Corpus ID;Score;Remarks\n1;7;2;sure\n2;9;1;\n",
     ],
 )
 def test_qrels_as_people_save_them(tmp_path, qrels):
@@ -65,6 +74,9 @@ def test_qrels_as_people_save_them(tmp_path, qrels):
         ({"qrels/test.tsv": "1\t7\t1\n1\t7\t2\n"}, "line 2: '7' has two different scores"),
         ({"qrels/test.tsv": "1\t7\t1\n2\t9\thigh\n"}, "line 2: the score must be a whole number"),
         ({"qrels/test.tsv": "1,7,1\n"}, "line 1: expected query-id"),
+        ({"qrels/test.tsv": "1 0 7 1\n2 0 9\n"}, "line 2: expected query-id"),
+        ({"qrels/test.tsv": "query-id\tscore\n1\t1\n"}, "found query-id, score"),
+        ({"qrels/test.tsv": "query-id\tcorpus-id\tscore\n1\t\t1\n"}, "line 2: .* is empty"),
         ({"qrels/test.tsv": "99\t7\t1\n"}, "lacks, such as '99'"),
         ({"qrels/test.tsv": "query-id\tcorpus-id\tscore\n"}, "has no questions"),
         ({"queries.jsonl": [{"_id": "1"}]}, "line 1: the field 'text' is missing"),

@@ -43,7 +43,7 @@ def load_dataset(
         limit: Draw this many questions. The corpus stays as it is, so the same index serves.
         seed: For both draws.
     """
-    path = Path(os.path.abspath(path))  # noqa: PTH100, as `resolve` would rename a linked folder
+    path = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100, as `resolve` would rename a linked folder
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     format = format or _detect(path)

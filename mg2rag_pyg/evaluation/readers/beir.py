@@ -1,10 +1,13 @@
 """BEIR's layout (Thakur et al. 2021): `corpus.jsonl`, `queries.jsonl` and `qrels/SPLIT.tsv`."""
 
 import csv
+import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from ...documents import Document, Query
+from ...documents.delimited import read_delimited
 from ...documents.opening import located, read_lines
 from ...documents.records import Record, record_documents
 from ...documents.values import clean_id, clean_text
@@ -13,6 +16,7 @@ from ..dataset import Dataset, NoCorpus, Passage, Question
 from .common import find, need, parse, split_file
 
 _COLUMNS = ["query-id", "corpus-id", "score"]
+_HEADER = re.compile(r"(?i)(?=.*[\t,;|]).*\bquery[-_ ]id\b")
 
 
 def read(folder: Path, split: str) -> Dataset:
@@ -21,12 +25,13 @@ def read(folder: Path, split: str) -> Dataset:
     qrels, queries = read_qrels(judgments), need(folder, "queries.jsonl")
 
     def question(record: Record) -> Question | None:
+        record = {name.strip().lower(): value for name, value in record.items()}
         id = clean_id(record["id"] if "id" in record and "_id" not in record else record["_id"]).strip()
         if id not in qrels:
             return None
         image = folder / record["image"].replace("\\", "/") if record.get("image") else None
         query = Query(clean_text(record.get("text") if image else record["text"]), image, id)
-        answers = record.get("answers") or record.get("answer") or []
+        answers = next((record[n] for n in ("answers", "answer") if record.get(n) not in (None, "", [])), [])
         return Question(
             query,
             {document: relevance for document, relevance in qrels[id].items() if relevance > 0},
@@ -53,30 +58,36 @@ def read(folder: Path, split: str) -> Dataset:
 def read_qrels(path: Path) -> dict[str, dict[str, int]]:
     """Query id -> document id -> relevance, from BEIR's three columns, headed or not, or TREC's four."""
     qrels: dict[str, dict[str, int]] = {}
-    order = [0, 1, 2]
     with located(path):
-        for number, line in enumerate(read_lines(path), 1):
-            cells = next(csv.reader([line], delimiter="\t")) if "\t" in line else line.split()
-            cells = [cell.strip() for cell in cells if cell.strip()]
-            names = [cell.lower().replace("_", "-") for cell in cells]
-            if sorted(names) == sorted(_COLUMNS):
-                order = [names.index(name) for name in _COLUMNS]
-            elif cells:
-                with located(f"{path}, line {number}"):
-                    query, document, relevance = _judgment(cells, order)
-                    if qrels.setdefault(query, {}).setdefault(document, relevance) != relevance:
-                        raise InputError(f"{document!r} has two different scores for query {query!r}")
+        headed = any(_HEADER.match(line) for line in islice(read_lines(path), 10))
+        for number, (query, document, score) in (_headed if headed else _bare)(path):
+            with located(f"{path}, line {number}"):
+                if not (query and document):
+                    raise InputError("the query-id or the corpus-id is empty")
+                if not re.fullmatch(r"-?\d+(\.0*)?", score):
+                    raise InputError(f"the score must be a whole number, not {score!r}")
+                relevance = int(score.partition(".")[0])
+                if qrels.setdefault(query, {}).setdefault(document, relevance) != relevance:
+                    raise InputError(f"{document!r} has two different scores for query {query!r}")
     return qrels
 
 
-def _judgment(cells: list[str], order: list[int]) -> tuple[str, str, int]:
-    if len(cells) not in (3, 4):
-        raise InputError(f"expected {', '.join(_COLUMNS)}, separated by tabs")
-    query, document, score = (cells[column] for column in (order if len(cells) == 3 else (0, 2, 3)))
-    try:
-        return query, document, int(score.removesuffix(".0"))
-    except ValueError:
-        raise InputError(f"the score must be a whole number, not {score!r}") from None
+def _headed(path: Path) -> Iterator[tuple[int, list[str]]]:
+    for number, row in read_delimited(path):
+        cells = {re.sub("[_ ]", "-", name): cell for name, cell in row.items()}
+        if not cells.keys() >= set(_COLUMNS):
+            raise InputError(f"expected the columns {', '.join(_COLUMNS)}; found {', '.join(row)}")
+        yield number, [cells[name] for name in _COLUMNS]
+
+
+def _bare(path: Path) -> Iterator[tuple[int, list[str]]]:
+    widths = {3, 4}
+    for number, line in enumerate(read_lines(path), 1):
+        cells = next(csv.reader([line], delimiter="\t")) if "\t" in line else line.split()
+        if (cells := [cell.strip() for cell in cells if cell.strip()]) not in ([], _COLUMNS):
+            if not (widths := widths & {len(cells)}):  # a TREC line that lacks its score is not BEIR's
+                raise InputError(f"{path}, line {number}: expected {', '.join(_COLUMNS)}, separated by tabs")
+            yield number, [cells[0], *cells[-2:]]
 
 
 def _passage(document: object, start: int, end: int) -> Passage:
