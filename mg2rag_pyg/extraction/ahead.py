@@ -1,6 +1,6 @@
 """Parsing ahead in other processes while this one encodes: spaCy uses one core, and holds the GIL.
 
-A worker is this module run as a script. It reads a JSON line of texts and writes a line of their parses, so it
+A worker is this module as a script. It reads a JSON line of texts and writes a line of their parses, so it
 never imports the caller's main module, and it ends when the caller does.
 """
 

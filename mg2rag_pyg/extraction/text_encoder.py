@@ -132,7 +132,8 @@ class SentenceEncoder(TextEncoder):
                 bounds = torch.tensor(key[1])
                 inside = (ends > bounds[:, :1]) & (ends <= bounds[:, 1:])
                 members = torch.cat([members, inside | members & ~inside.any(1, keepdim=True)])
-            pooled[key] = torch.nn.functional.normalize(members.float() @ states, dim=1)
+            total = members.double() @ states.double()  # so that the number of threads is lost in float32
+            pooled[key] = torch.nn.functional.normalize(total.float(), dim=1)
         return pooled
 
 
