@@ -26,17 +26,16 @@ def run(args: argparse.Namespace) -> None:
     overrides = dict(map(_setting, args.set))
     overrides |= {name: value for name in ("out", "wandb") if (value := getattr(args, name))}
     from ..training import load_training, train
+    from ..training.run import is_main_process
 
     config = load_training(args.config, overrides)
-    from lightning.pytorch.utilities import rank_zero_only
-
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     with warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", module="lightning"
         )  # its advice on workers and folders does not apply
         best = train(config).training["best"]
-    if rank_zero_only.rank:
+    if not is_main_process():
         return
     figures = best.get("figures", {})
     for name in (name for name in figures if "recall" in name and "training_free" not in name):

@@ -39,7 +39,7 @@ class DualGNN(nn.Module):
         query_dim: tuple[int, int],
         width: int = 32,
         layers: int = 2,
-        rank: int = 4,
+        rank: int = 2,
         dropout: float = 0,
     ) -> None:
         super().__init__()

@@ -46,6 +46,8 @@ class QueryConv(MessagePassing):
 class QueryGNN(nn.Module):
     """`layers` steps of `QueryConv`, with e_uv = MLP(edge_attr), and then s_v = σ(wᵀh_v).
 
+    Dropout also hides input features, each from a whole graph at once, so that none is relied on alone.
+
     Shapes:
         x: [N, node_dim]. edge_attr: [E, edge_dim]. query: [B, rank]. batch: [N], each node's query.
         Returns h [N, width], s [N, 1], and the edges' activations [E], averaged over the layers.
@@ -61,11 +63,13 @@ class QueryGNN(nn.Module):
         )
         self.bias = nn.Parameter(torch.zeros(layers, rank, width))
         self.convs = nn.ModuleList(QueryConv(width, dropout) for _ in range(layers))
-        self.score = nn.Linear(width, 1)
+        self.score, self.dropout = nn.Linear(width, 1), nn.Dropout(dropout)
 
     def forward(
         self, x: Tensor, edge_index: Tensor, edge_attr: Tensor, query: Tensor, batch: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
+        x = x * self.dropout(x.new_ones(len(query), x.size(1)))[batch]
+        edge_attr = edge_attr * self.dropout(x.new_ones(len(query), edge_attr.size(1)))[batch[edge_index[0]]]
         h, edge_weight, activations = self.nodes(x), self.edges(edge_attr), []
         for conv, bias in zip(self.convs, query @ self.bias, strict=True):
             h, activation = conv(h, edge_index, edge_weight, bias.index_select(0, batch))

@@ -37,8 +37,8 @@ class NetworkSettings(Settings):
     graphs: tuple[Literal["macro", "micro"], ...] = Field(("macro", "micro"), min_length=1)
     width: int = Field(32, ge=HEADS, le=1024, multiple_of=HEADS)
     layers: int = Field(2, ge=1, le=16)
-    rank: int = Field(4, ge=0, le=1024)
-    dropout: float = Field(0.1, ge=0, lt=1)
+    rank: int = Field(2, ge=0, le=1024)
+    dropout: float = Field(0.15, ge=0, lt=1)
 
 
 class Checkpoint(Settings):

@@ -38,12 +38,12 @@ class TrainConfig(Settings):
     data: Folder = Path()
     indexes: Folder = Path("indexes")
     cache: Folder = Field(default_factory=lambda: user_cache_path("mg2rag"))
-    validation: float = Field(0.15, gt=0, lt=1)
+    validation: float = Field(0.1, gt=0, lt=1)
     photo_alone: float = Field(0.3, ge=0, le=1)
 
     # Model
-    retriever: MG2RAGSettings = MG2RAGSettings()
-    network: NetworkSettings = NetworkSettings()
+    retriever: MG2RAGSettings = MG2RAGSettings.parse({})
+    network: NetworkSettings = NetworkSettings.parse({})
 
     # Losses
     contrastive: Weight = 1
@@ -56,7 +56,7 @@ class TrainConfig(Settings):
     # Optimisation
     seed: int = Field(0, ge=0, lt=2**31)
     epochs: NonNegativeInt = 12
-    patience: PositiveInt = 4
+    patience: PositiveInt = 5
     batch_size: PositiveInt = 32
     lr: float = Field(5e-3, gt=0)
     generator_lr: float = Field(2e-5, gt=0)

@@ -67,8 +67,8 @@ class QuestionData(LightningDataModule):
         ]
         if not found:
             raise InputError(
-                f"none of the {len(examples)} {use} questions has a label for the losses in use: `contrastive` "
-                "needs a gold document among the candidates, and `qa` an answer; `validation` sets the split"
+                f"none of the {len(examples)} {use} questions has a label for the losses in use: "
+                "`contrastive` needs a gold document among the candidates, and `qa` an answer"
             )
         return found
 

@@ -52,7 +52,7 @@ def train(
     with ExitStack() as stack:
         loggers: list[Logger] = [CSVLogger(out, "logs")]
         run = None
-        if config.wandb and rank_zero_only.rank == 0:
+        if config.wandb and is_main_process():
             settings = {"training": config.recipe(), "encoders": data.encoders}
             run = stack.enter_context(
                 start_run(config.wandb, job_type="train", name=out.name, config=settings)
@@ -90,6 +90,10 @@ def train(
         if run is not None:
             _log_result(run, data, out)
     return checkpoint
+
+
+def is_main_process() -> bool:
+    return bool(rank_zero_only(lambda: True)())
 
 
 def _hardware(config: TrainConfig) -> dict[str, Any]:
