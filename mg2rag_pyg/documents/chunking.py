@@ -74,6 +74,10 @@ def paragraphs(document: Document) -> list[Span]:
     return [span for span, _ in fit(text, spans, lambda parts: list(map(len, parts)), _PARAGRAPH_CHARACTERS)]
 
 
+def context_of(document: Document, heading: str = "") -> str:
+    return ": ".join(dict.fromkeys(filter(None, (document.title, heading))))[:_CONTEXT_CHARACTERS]
+
+
 def split_chunks(
     document: Document, sentences: Sequence[Span], count: TokenCounter, limit: int, target: int
 ) -> list[Chunk]:
@@ -87,8 +91,7 @@ def split_chunks(
     starts = [start for start, _ in sentences]
     anchors = [figure.offset for figure in document.figures if figure.offset is not None]
     for section, end in _sections(document):
-        labels = dict.fromkeys(label for label in (document.title, section.heading) if label)
-        context = ": ".join(labels)[:_CONTEXT_CHARACTERS]
+        context = context_of(document, section.heading)
         own = sentences[bisect_left(starts, section.start) : bisect_left(starts, end)]
         if not own:
             if any(section.start <= anchor < end or anchor == section.start for anchor in anchors):
@@ -105,4 +108,4 @@ def split_chunks(
                 used = 0
             chunks[-1].sentences.append(span)
             used += size
-    return chunks or [Chunk([(0, 0)], Section(0), document.title[:_CONTEXT_CHARACTERS])]
+    return chunks or [Chunk([(0, 0)], Section(0), context_of(document))]

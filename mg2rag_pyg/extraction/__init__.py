@@ -4,6 +4,7 @@ To bring your own model, subclass its role's class and pass an instance to `Inde
 """
 
 from .config import ModelConfig
+from .precomputed import Precomputed
 from .roles import Detection, Grounder, JointEncoder, Mention, Parse, Parser, Relation, TextEncoder
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "ModelConfig",
     "Parse",
     "Parser",
+    "Precomputed",
     "Relation",
     "TextEncoder",
 ]

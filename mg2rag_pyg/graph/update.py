@@ -72,6 +72,7 @@ def update(
         layout = "{l_bar}{bar}| {elapsed}, {remaining} left"
         with tqdm(desc=name, total=sum(costs), bar_format=layout, disable=not (progress and windows)) as bar:
             for number, table in engine(job, windows, models):
+                pool.check_widths(table)
                 pool.add(writer.record(table, Manifest(config=models.config, models=models.identities)))
                 bar.update(costs[number])
 
@@ -140,6 +141,7 @@ class _Pool:
         self.tables, self.size = [SCHEMA.empty_table()], 0
         self.row: dict[str, _Row] = {}
         self.labels: dict[str, _Label] = {}
+        self.widths: dict[str, int] = {}
         if old:
             ids, *label = (old.rows[name].to_pylist() for name in ("id", "digest", "source", "metadata"))
             self.labels = dict(zip(ids, zip(*label, strict=True), strict=True))
@@ -151,7 +153,21 @@ class _Pool:
                 continue
             self.add(table)
 
+    def check_widths(self, table: pa.Table) -> None:
+        """Vectors are stored end to end, so a user's encoder that changed under its name would garble all."""
+        for column in ("chunks_text", "chunks_joint", "images_joint"):
+            level, space = column.split("_")
+            sizes = pc.list_value_length(table[column])
+            if total := pc.sum(sizes).as_py():
+                width = total // pc.sum(pc.list_value_length(table[level]).filter(sizes.is_valid())).as_py()
+                if self.widths.setdefault(space, width) != width:
+                    raise ModelError(
+                        f"the {space} model gives vectors of width {width}, but this index's have "
+                        f"{self.widths[space]}: build a new index"
+                    )
+
     def add(self, table: pa.Table) -> None:
+        self.check_widths(table)
         images = [[image["digest"] for image in own] for own in table["images"].to_pylist()]
         joint = table["chunks_joint"].is_valid().to_pylist()
         for number, digest in enumerate(table["digest"].to_pylist()):
