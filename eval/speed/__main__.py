@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
@@ -66,13 +67,15 @@ def main() -> None:
 
     options = vars(args)
     record, names = Record(options.pop("out"), options.pop("page"), SECTIONS), options.pop("sections")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        stack.callback(record.show)  # what was measured is kept, even if a later step fails
         run = Run(**options, scratch=Path(scratch))
         for name in names:
-            start = time.perf_counter()
-            record.add(name, run, list(SECTIONS[name].measure(run)))
+            start, rows = time.perf_counter(), []
+            for row in SECTIONS[name].measure(run):
+                rows.append(row)
+                record.add(name, run, rows)
             print(f"{name}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
-    record.show()
     print(record.folder / "speed.md")
 
 

@@ -28,13 +28,10 @@ class Record:
         folder.mkdir(parents=True, exist_ok=True)
 
     def add(self, section: str, run: Run, rows: list[Row]) -> None:
-        if rows:
-            plain = [
-                row._asdict() | {"peers": {k: v._asdict() for k, v in row.peers.items()}} for row in rows
-            ]
-            rounded = json.loads(json.dumps(plain), parse_float=lambda text: float(f"{float(text):.5g}"))
-            self.results.setdefault(run.device, {})[section] = {"about": describe(run), "rows": rounded}
-            self.file.write_text(json.dumps(self.results, ensure_ascii=False) + "\n", "utf-8")
+        plain = [row._asdict() | {"peers": {k: v._asdict() for k, v in row.peers.items()}} for row in rows]
+        rounded = json.loads(json.dumps(plain), parse_float=lambda text: float(f"{float(text):.5g}"))
+        self.results.setdefault(run.device, {})[section] = {"about": describe(run), "rows": rounded}
+        self.file.write_text(json.dumps(self.results, ensure_ascii=False) + "\n", "utf-8")
 
     def rows(self, device: str, section: str) -> list[Row]:
         stored = self.results.get(device, {}).get(section, {"rows": []})["rows"]
