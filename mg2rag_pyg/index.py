@@ -138,7 +138,9 @@ class Index:
                 self.models.continue_from(old.manifest.config, old.manifest.models)
             known = old.rows["id"].to_pylist() if old and expected else ()
             if unknown := ", ".join(map(repr, sorted(set(expected).difference(known))[:10])):
-                raise InputError(f"{self.path} has no document with the id {unknown}")
+                raise InputError(
+                    f"{self.path} has no document with the id {unknown}; `mg2rag info --ids` lists its ids"
+                )
             self.changes = update(writer, old, documents, drop, self.models, run, progress)
             self.searcher = Searcher(read_snapshot(self.path), self.models.device)
             return self.changes

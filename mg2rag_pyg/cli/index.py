@@ -2,7 +2,9 @@
 
 import argparse
 import sys
+from itertools import chain
 
+from ..errors import InputError
 from .options import add_runtime
 
 
@@ -34,6 +36,10 @@ def run(args: argparse.Namespace) -> None:
         return not any(source == name or (name.endswith("/") and source.startswith(name)) for name in skipped)
 
     documents = read_documents(args.sources, strict=args.strict, on_skip=skip)
+    if args.prune:  # an unmounted drive looks like an empty folder
+        if (first := next(documents, None)) is None:
+            raise InputError("no SOURCE holds a readable document, so nothing is pruned")
+        documents = chain([first], documents)
     from ..index import Index
 
     index = Index.build(

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +23,11 @@ def read_delimited(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     separator = max(separators, key=lambda separator: _layout(sample, separator)[0])
     header_line = _layout(sample, separator)[1]
     header: list[str] = []
-    for line, row in _rows(path, read_lines(path), separator, _quoting(path, separator)):
+    rows = _rows(path, read_lines(path), separator, _quoting(path, separator))
+    for (line, row), (_, following) in pairwise(chain(rows, [(0, [""])])):
         if line == header_line:
             header = [cell.lower() for cell in row]
-            if row[0].isdecimal() or max(map(len, row)) > 200:
+            if _is_data(row, following):
                 raise InputError(f"{path}, line {line}: data, where a row of column names is expected")
             if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
                 raise InputError(f"{path}, line {line}: two columns are named {repeated[0]!r}")
@@ -36,6 +37,13 @@ def read_delimited(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 raise InputError(f"{path}, line {line}: expected {len(header)} cells, found {len(row)}{hint}")
             row += [""] * (len(header) - len(row))
             yield line, {name: cell for name, cell in zip(header, row, strict=False) if name}
+
+
+def _is_data(row: list[str], following: list[str]) -> bool:
+    """Whether a would-be header starts with an id, as `d1` above `d2`, or holds a text."""
+    shape, next_shape = (re.sub(r"\d+", "0", cells[0]) for cells in (row, following))
+    numbered = shape == "0" or (shape == next_shape and row[0] != following[0])
+    return numbered or any(len(cell) > 200 or (cell.endswith(".") and cell.count(" ") > 3) for cell in row)
 
 
 def _rows(

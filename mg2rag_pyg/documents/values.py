@@ -1,5 +1,6 @@
 """One spelling for the strings, ids and metadata that users give."""
 
+import datetime
 import math
 import re
 import reprlib
@@ -42,8 +43,12 @@ def clean_id(value: object) -> str:
 
 
 def clean_json(value: object, name: str, depth: int = 0) -> Any:
-    """A copy that survives a round trip through JSON. NaN and infinity become None."""
+    """A copy that survives a round trip through JSON. NaN and infinity become None, and dates ISO strings."""
     limits.check(depth, limits.MAX_NESTING, "levels of nesting")
+    if hasattr(value, "tolist"):  # NumPy's arrays and scalars, as pandas gives them
+        value = value.tolist()
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):

@@ -2,8 +2,10 @@
 
 import base64
 import io
+import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from PIL import Image
@@ -91,6 +93,9 @@ def load_generator(
         raise InputError(f"{', '.join(server_options)}: only for a model on a server (--server)")
     if callable(model):
         return model if isinstance(model, Generator) else _Function(model)
+    name = os.path.expanduser(model or DEFAULT_MODEL)  # noqa: PTH111, as a Path would drop the "./"
+    if name.startswith((".", "/")) and not Path(name).is_dir():
+        raise ModelError(f"cannot load the model {name!r}: there is no such folder")
     from .local import LocalGenerator
 
-    return LocalGenerator(str(model or DEFAULT_MODEL), device, trust_remote_code, max_tokens or 64)
+    return LocalGenerator(name, device, trust_remote_code, max_tokens or 64)

@@ -89,6 +89,8 @@ def test_filters_and_the_page(small, capsys):
         (["index", "corpus.jsonl", "--out", "index", "--config", "typo.yaml"], "unknown setting 'txet'"),
         (["index", "corpus.jsonl", "--out", "index", "--config", "other.yaml"], "other/model"),
         (["search", "index", "rivers", "--retriever", "twice.yaml"], "'damping' is set twice"),
+        (["index", "empty", "--out", "index", "--prune"], "nothing is pruned"),
+        (["ask", "index", "rivers", "--model", "./absent"], "no such folder"),
         (["search", "absent", "rivers"], "no such index"),
         (["search", "index", ""], "empty"),
         (["search", "index"], "empty"),
@@ -103,6 +105,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(small, capsys, argv, cause)
     (small / "photo.jsonl").write_text('{"_id": "a", "text": "fine", "images": ["broken.jpg"]}\n')
     (small / "broken.jpg").write_bytes(b"not a photo")
     (small / "typo.yaml").write_text("txet: x")
+    (small / "empty").mkdir()
     (small / "twice.yaml").write_text("damping: 0.5\ncandidates: 8\ndamping: 0.7\n")
     (small / "other.yaml").write_text("text: other/model")
     before = run(capsys, "info", "index")

@@ -1,3 +1,4 @@
+import datetime
 import json
 from pathlib import Path
 
@@ -51,6 +52,13 @@ def test_offsets_follow_the_cleaned_text():
 def test_bad_fields_are_named(fields, message):
     with pytest.raises(InputError, match=message):
         Document(**{"id": "a", "text": "abc", **fields})
+
+
+def test_metadata_may_hold_what_pandas_gives():
+    metadata = {"on": datetime.date(2020, 1, 2), "open": np.True_, "sizes": np.arange(2)}
+    assert json.dumps(Document("a", metadata=metadata).metadata) == json.dumps(
+        {"on": "2020-01-02", "open": True, "sizes": [0, 1]}
+    )
 
 
 def test_circular_metadata_is_refused():

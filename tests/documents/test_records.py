@@ -128,3 +128,12 @@ def test_queries(write, png):
     ]:
         with pytest.raises(InputError, match=message):
             read_queries(write("q.jsonl", FIRST + line))
+
+
+@pytest.mark.parametrize(
+    "text", ["d1\tRivers\nd2\tLakes\n", "rhine\tIt floods the plain each year.\nlake\tNo.\n"]
+)
+def test_a_first_record_is_not_taken_for_the_header(tmp_path, text):
+    (path := tmp_path / "collection.tsv").write_text(text)
+    with pytest.raises(InputError, match="line 1: data, where a row of column names is expected"):
+        list(read_records(path))
