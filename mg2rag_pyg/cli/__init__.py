@@ -4,6 +4,8 @@ Those modules import the rest of the package inside `run`, so that `--help` is i
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -35,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
+    if argv is None:  # our own process: collecting the libraries' objects is a third of a cold search
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # meant for developers
             args.command(args)

@@ -1,6 +1,7 @@
 """Create an index from files and folders, or update one."""
 
 import argparse
+import os
 import sys
 from itertools import chain
 
@@ -21,6 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    # Before torch loads. Threads that spin as they wait are several times slower beside other work.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from ..documents.files import read_documents
 
     skipped: list[str] = []
