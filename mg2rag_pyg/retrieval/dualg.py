@@ -11,7 +11,7 @@ from ..errors import ModelError
 from ..extraction.models import Identities, check_same
 from ..nn.dualg import Output
 from .checkpoint import Checkpoint, encoders_in_use, load_checkpoint
-from .flow import Flow, first_nodes
+from .flow import Flow, first_nodes, origins
 from .mg2rag import MG2RAG
 from .queries import Probe
 from .query_graphs import query_graphs
@@ -72,7 +72,7 @@ class DualG(Retriever):
         query = torch.cat([macro.batch, micro.batch, macro.batch[stand_in]])
         node = torch.cat([macro.node, micro.node, hits[inside]])
         start = torch.zeros_like(node, dtype=torch.float32)
-        for seeds in trace.seeds:
+        for seeds in origins(trace.seeds, probe):
             level = seeds.level.removesuffix("s")
             origin = seeds.row + first[level] if level in ("sentence", "region") else seeds.node
             start += ((origin[query] == node[:, None]) * seeds.mass[query]).sum(1)

@@ -15,8 +15,10 @@ from .paper import Paper
 from .queries import Probe
 from .ragged import Ragged
 from .retriever import Ranking, Retriever
+from .seeds import Seeds
 
 _CHUNKS = 48  # beside the hits, through which a path may lead
+_OWN_MATCH = 0.03
 _DEGREE = 256  # the heaviest edges of a node, which a path may take
 
 
@@ -29,6 +31,12 @@ def first_nodes(graph: Graph) -> dict[str, int]:
         "sentence": graph.num_nodes,
         "region": graph.num_nodes + len(graph.sentence_chunk),
     }
+
+
+def origins(seeds: list[Seeds], probe: Probe) -> list[Seeds]:
+    """Where paths start. That a photo resembles a chunk explains little, so its other seeds are preferred."""
+    own = 1 if probe.photo is None else _OWN_MATCH
+    return [level._replace(mass=level.mass * own) if level.level == "chunks" else level for level in seeds]
 
 
 class Flow(NamedTuple):
@@ -69,7 +77,7 @@ class PageRankFlow(Retriever):
         inside = torch.cat([chunk, beside[beside % size >= graph.num_chunks]]).unique()
         source, target, share = self._leaving(inside, size)
         edges, starts = [(source, target, share * self.damping(probe))], []
-        for seeds in trace.seeds:
+        for seeds in origins(trace.seeds, probe):
             used = seeds.mass > 0
             node, mass = (base + seeds.node)[used], seeds.mass[used]
             if seeds.level in ("sentences", "regions"):  # these hand their mass to entities

@@ -157,3 +157,9 @@ def test_the_bundled_checkpoint_is_small_and_knows_its_encoders(index):
     assert load_checkpoint(folder)[1].fuse.weight.any()
     with pytest.raises(ModelError, match="e5-small-v2"):
         index.retriever("dualg")
+
+
+def test_a_photos_chain_says_what_it_resembles(index, tmp_path):
+    for retriever in ("mg2rag", random_checkpoint(index, tmp_path, trained=False)):
+        [hit] = index.search(Query("", PHOTO), 1, retriever=retriever)
+        assert hit.chain[0].kind in ("image", "region", "entity", "sentence")
