@@ -38,7 +38,7 @@ def prepare(
             index = Index.open(index, **options)
             if config is not None:  # so that the command which built the index can be run again
                 built = index.searcher.snapshot.manifest
-                wanted = Models(load_config(config), index.models.device, **index.models.given)
+                wanted = Models(load_config(config), index.models.device, False, **index.models.given)
                 wanted.continue_from(built.config, built.models)
         try:
             _check(index, dataset, audit)

@@ -31,7 +31,8 @@ def read(folder: Path, split: str) -> Dataset:
             return None
         image = folder / record["image"].replace("\\", "/") if record.get("image") else None
         query = Query(clean_text(record.get("text") if image else record["text"]), image, id)
-        answers = next((record[n] for n in ("answers", "answer") if record.get(n) not in (None, "", [])), [])
+        given = (record.get("answers"), record.get("answer"))
+        answers: object = next((value for value in given if value not in (None, "", [])), [])
         return Question(
             query,
             {document: relevance for document, relevance in qrels[id].items() if relevance > 0},
