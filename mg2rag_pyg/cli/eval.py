@@ -1,11 +1,10 @@
 """Compare retrievers on a benchmark, beside dense search."""
 
 import argparse
-from typing import Any
 
 from ..errors import InputError
 from .generator_options import add_generator, generator_from, prompt_options
-from .options import add_runtime
+from .options import add_runtime, parse_setting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..evaluation import load_dataset
 
-    overrides = dict(map(_setting, args.set))
+    overrides = dict(map(parse_setting, args.set))
     if (args.model or args.server) and not args.answers:
         raise InputError("--model and --server choose the answer model: add --answers")
     dataset = load_dataset(
@@ -63,15 +62,3 @@ def run(args: argparse.Namespace) -> None:
         trust_remote_code=args.trust_remote_code,
     )
     print(summary(report))
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    import yaml
-
-    name, _, value = text.partition("=")
-    try:
-        if name and value:
-            return name, yaml.safe_load(value)
-    except yaml.YAMLError:
-        pass
-    raise InputError(f"--set takes NAME=VALUE, not {text!r}")

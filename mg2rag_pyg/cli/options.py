@@ -1,6 +1,9 @@
 """Options that several subcommands share."""
 
 import argparse
+from typing import Any
+
+from ..errors import InputError
 
 
 def add_runtime(parser: argparse.ArgumentParser) -> None:
@@ -18,3 +21,16 @@ def add_retriever(parser: argparse.ArgumentParser) -> None:
         metavar="R",
         help="mg2rag (default), paper, dense, bm25, hybrid, dualg, a YAML file or a checkpoint folder",
     )
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """One NAME=VALUE of `--set`."""
+    import yaml
+
+    name, _, value = text.partition("=")
+    try:
+        if name and value:
+            return name, yaml.safe_load(value)
+    except yaml.YAMLError:
+        pass
+    raise InputError(f"--set takes NAME=VALUE, not {text!r}")

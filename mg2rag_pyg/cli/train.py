@@ -4,7 +4,7 @@ import argparse
 import logging
 import warnings
 
-from .eval import _setting
+from .options import parse_setting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    overrides = dict(map(_setting, args.set))
+    overrides = dict(map(parse_setting, args.set))
     overrides |= {name: value for name in ("out", "wandb") if (value := getattr(args, name))}
     from ..training import load_training, train
     from ..training.run import is_main_process
