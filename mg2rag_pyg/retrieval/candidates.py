@@ -28,7 +28,7 @@ class Candidates:
     document: Tensor  # [B, K]
     pagerank: Tensor  # [B, K] log, relative to the best
     dense: Tensor  # [B, K] z-score, relative to the best
-    depicted: Tensor  # [B, K] from 0 to 1, how well the question describes one of the chunk's images
+    depicted: Tensor  # [B, K] from 0 to 1, how well the question describes pictures that are its content
     term_share: Tensor  # [B, T] of the question's idf
     term_cover: Tensor  # [B, K, T] BM25's saturated frequency
     name_cover: Tensor  # [B, K, N] the specificity of each name in the question that the chunk is about
@@ -92,6 +92,7 @@ def describe(space: SearchSpace, probe: Probe, match: TextMatch, mass: Mass, chu
     if probe.caption is not None:
         image = space.chunk_images(chunk, _IMAGES)
         depicted = describes(space, "images", probe.caption, image.flatten(1)).view_as(image).amax(2)
+        depicted = depicted * take(space.picture_share, chunk)
     return Candidates(
         chunk=chunk,
         document=take(graph.chunk_document, chunk, -1),

@@ -42,6 +42,14 @@ class SearchSpace:
         """The average text in the joint space."""
         return self.graph.chunks_joint[:: -(-self.graph.num_chunks // 4096)].float().mean(0)
 
+    @cached_property
+    def picture_share(self) -> Tensor:
+        """[C] how far a chunk's pictures are its content: wholly if it has ten terms or fewer."""
+        terms = torch.bincount(
+            self.graph.posting_key % self.graph.num_chunks, minlength=self.graph.num_chunks
+        )
+        return torch.where(terms <= 10, 1.0, 0.25)
+
     def chunk_images(self, chunk: Tensor, limit: int) -> Tensor:
         """[..., at most `limit`] each chunk's images, then -1."""
         return take(self.graph.placement_index[1], self.chunk_placements.padded(chunk, limit), -1)
