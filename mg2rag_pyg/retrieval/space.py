@@ -44,11 +44,10 @@ class SearchSpace:
 
     @cached_property
     def picture_share(self) -> Tensor:
-        """[C] how far a chunk's pictures are its content: wholly if it has ten terms or fewer."""
-        terms = torch.bincount(
-            self.graph.posting_key % self.graph.num_chunks, minlength=self.graph.num_chunks
-        )
-        return torch.where(terms <= 10, 1.0, 0.25)
+        """[C] how far a chunk's pictures are its content: wholly if it has a title at most, and no text."""
+        graph = self.graph
+        written = graph.posting_key[graph.posting_sentences != 0] % graph.num_chunks
+        return torch.ones(graph.num_chunks, device=graph.device).index_fill_(0, written, 0.25)
 
     def chunk_images(self, chunk: Tensor, limit: int) -> Tensor:
         """[..., at most `limit`] each chunk's images, then -1."""
