@@ -4,7 +4,6 @@ Those modules import the rest of the package inside `run`, so that `--help` is i
 """
 
 import argparse
-import atexit
 import gc
 import io
 import os
@@ -37,9 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
-    if argv is None:  # our own process: collecting the libraries' objects is a third of a cold search
+    if argv is None:  # our own process: frequent collections slow the libraries' imports
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # meant for developers
             args.command(args)
