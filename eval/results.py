@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from birds_questions import lay_out
+from results_trained import answers_section, measure_answers, trained_gains, trained_section
 
 from mg2rag_pyg import MG2RAGError
 from mg2rag_pyg.documents.records import read_records
@@ -116,7 +117,8 @@ def measure(name: str, args: argparse.Namespace) -> Figures:
     for label, run in report.runs.items():
         if label.startswith("no-") and (whole := run.settings.get("method")) in report.runs:
             gains[label] = asdict(report.difference(whole, label)[SETS[folder].measure]) | {"whole": whole}
-    return report.to_json() | {"gains": gains, "notes": notes(report)}
+    extras = {"gains": gains, "trained": trained_gains(report, SETS[folder].measure), "notes": notes(report)}
+    return report.to_json() | extras
 
 
 def figure(figures: Figures, label: str, measure: str, *, interval: bool = False) -> str:
@@ -188,6 +190,8 @@ def detail(name: str, figures: Figures) -> list[str]:
     others = [m for m in others if m != main and m in figures["metrics"]["dense"]]
     rows = []
     for label, ms in figures["latency_ms"]["retrieval"].items():
+        if label.startswith("no-") or (label in figures["trained"] and label != "dualg"):
+            continue  # the ablations have their own tables
         cells = [figure(figures, label, m, interval=m == main) for m in (main, *others)]
         rows.append([label, *cells, f"{ms['batched']:.1f}"])
     documents = config["index"]["counts"]["documents"]
@@ -200,18 +204,20 @@ def detail(name: str, figures: Figures) -> list[str]:
     ]
 
 
-def page(measured: dict[str, Figures]) -> str:
+def page(measured: dict[str, Figures], answers: list[list[str]] | None) -> str:
     sets = {name: measured[name] for name in SETS if name in measured}
     config = next(iter(measured.values()))["config"]
     machine, limit = config["environment"], config["dataset"]["limit"]
     labels = dict.fromkeys(label for figures in sets.values() for label in figures["metrics"])
+    labels = [label for label in labels if not any(label in f["trained"] for f in sets.values())]
     header = ["Retriever", *(f"{name} {heading(SETS[name].measure)}" for name in sets)]
     rows = [[label, *(figure(f, label, SETS[name].measure) for name, f in sets.items())] for label in labels]
     split = f"`{config['dataset']['split']}` split" + (f", cut to {limit} questions" if limit else "")
     parts = [
         "# Results",
-        f"`python eval/results.py DATASETS INDEXES` writes this page. Figures are percentages on each set's "
-        f"{split}, with the default models and one setting for all sets; [evaluation.md](evaluation.md) "
+        f"[`eval/results.py`](evaluation.md#regenerating-the-results-page) writes this page. Figures are "
+        f"percentages on each set's {split}, with the default models and one setting for all sets; "
+        "[evaluation.md](evaluation.md) "
         f"defines the measures. Times are for batches on {machine['gpu'] or 'a CPU'} (torch "
         f"{machine['torch']}, threads: {machine['threads']}).",
         markdown_table([header, *rows]),
@@ -219,6 +225,8 @@ def page(measured: dict[str, Figures]) -> str:
         "explored with the `test` questions of the six BEIR folders in view, so figures on those questions "
         "are slightly optimistic.",
         *ablations(sets),
+        *trained_section(sets, {name: SETS[name].measure for name in sets}),
+        *(answers_section(answers) if answers else []),
         *(published(measured[FULL]) if FULL in measured else []),
         "## The sets",
         "Only 2wiki `full` is a published split. The other samples and the photo sets were assembled for "
@@ -245,6 +253,7 @@ def main(argv: list[str] | None = None) -> None:
         "--checkpoint", nargs="+", action="extend", default=[], help="further rows, beside those in models/"
     )
     option("--only", nargs="*", choices=[*SETS, FULL], help="measure these; take the others from --work")
+    option("--answers", type=int, metavar="N", help="also answer about N questions of 2wiki with real models")
     option("--device", default="auto")
     args = parser.parse_args(argv)
     args.work = args.work or args.indexes / "results"
@@ -263,7 +272,10 @@ def main(argv: list[str] | None = None) -> None:
             measured[name] = json.loads(saved.read_bytes())
     if not measured.keys() & SETS.keys():
         raise MG2RAGError(f"nothing was measured; {args.datasets} should hold {', '.join(list(SETS)[:6])}")
-    args.out.write_text(page(measured), "utf-8")
+    answers = args.answers and measure_answers(
+        args.datasets / "2wiki", args.indexes / "2wiki", args.work / "answers", args.split, args.answers
+    )
+    args.out.write_text(page(measured, answers), "utf-8")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ class Ranking(NamedTuple):
     score: Tensor
     chunk: Tensor
     trace: Any = None
-    """What `evidence` needs to explain the hits, from retrievers that propagate."""
+    """From `rank`, a function that gives the hits' `flow.Flow`, or None. From earlier steps, a `Trace`."""
 
 
 class Retriever(ABC):

@@ -47,7 +47,7 @@ class TrainConfig(Settings):
 
     # Losses
     contrastive: Weight = 1
-    qa: Weight = 0.1
+    qa: Weight = 0.01
     generator: str = "google/flan-t5-small"
     train_generator: bool = False
     passages: int = Field(8, ge=2, le=CANDIDATES)

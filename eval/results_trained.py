@@ -1,0 +1,82 @@
+"""The results page's sections on trained checkpoints and on answers."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from mg2rag_pyg import Index
+from mg2rag_pyg.evaluation import Report, load_dataset
+from mg2rag_pyg.evaluation.answers import score_answers
+from mg2rag_pyg.evaluation.tables import ALPHA, mark, markdown_table
+from mg2rag_pyg.generation import DEFAULT_MODEL, load_generator
+
+SEEDS = ("dualg", "seed-1", "seed-2")  # `train/reproduce.py`'s seed-0 is the bundled checkpoint
+READER = "google/flan-t5-small"
+
+
+def trained_gains(report: Report, measure: str) -> dict[str, Any]:
+    """Each checkpoint's paired difference from the training-free retriever."""
+    labels = [label for label, run in report.runs.items() if run.settings.get("method") == "dualg"]
+    return {label: asdict(report.difference(label, "mg2rag")[measure]) for label in labels}
+
+
+def trained_section(sets: dict[str, Any], measures: dict[str, str]) -> list[str]:
+    labels = list(dict.fromkeys(label for figures in sets.values() for label in figures["trained"]))
+    if not labels:
+        return []
+
+    def mean(labels: tuple[str, ...], name: str) -> str:
+        values = [sets[name]["metrics"][label][measures[name]]["mean"] for label in labels]
+        return f"{100 * sum(values) / len(values):.1f}"
+
+    def cell(label: str, name: str) -> str:
+        gain = sets[name]["trained"][label]
+        return mean((label,), name) + mark(gain["mean"], gain["p"])
+
+    rows = [["mg2rag, training-free", *(mean(("mg2rag",), name) for name in sets)]]
+    if set(SEEDS) <= set(labels):
+        rows.append(["**mean of 3 seeds**", *(f"**{mean(SEEDS, name)}**" for name in sets)])
+    rows += [[label, *(cell(label, name) for name in sets)] for label in labels]
+    parts = [
+        "## Trained against training-free",
+        "Each set's measure, from one evaluation a set and one checkpoint for all sets. `dualg` is seed 0, "
+        "and each ablation is a run with that seed ([training.md](training.md#reproducing-the-checkpoint)). "
+        f"Here an arrow marks a difference from `mg2rag` with p < {ALPHA}.",
+        markdown_table([["Retriever", *sets], *rows]),
+    ]
+    if "qa-only" in labels:
+        gains = {name: figures["trained"]["qa-only"] for name, figures in sets.items()}
+        lower, higher = (
+            ", ".join(name for name, gain in gains.items() if gain["p"] < ALPHA and sign * gain["mean"] > 0)
+            for sign in (-1, 1)
+        )
+        parts.append(
+            f"The QA loss alone, with no gold passages, **lowers** recall on {lower or 'no set'}, "
+            f"and raises it on {higher or 'no set'}."
+        )
+    return parts
+
+
+def measure_answers(dataset: Path, index_path: Path, work: Path, split: str, count: int) -> list[list[str]]:
+    """Rows of (model, questions, passages, exact match, F1, failed calls). Replies are kept in `work`."""
+    index, rows = Index.open(index_path), {}
+    for model, limit, k, retrievers, chains in (
+        (DEFAULT_MODEL, count, 5, {"dense, top 5": "dense", "mg2rag, top 5": "mg2rag"}, True),
+        (READER, 2 * count, 3, {"dualg, top 3, with chains": "dualg"}, True),
+        (READER, 2 * count, 3, {"dualg, top 3, without chains": "dualg"}, False),
+    ):
+        questions, generator = load_dataset(dataset, split, limit=limit), load_generator(model, max_tokens=16)
+        for label, row in score_answers(
+            index, questions, retrievers, generator, work, k, chains=chains
+        ).items():
+            scores = [f"{100 * row[name]:.1f}" for name in ("em", "f1")]
+            rows[model, label] = [model, str(row["answered"]), label, *scores, str(row["failed"])]
+    return [rows[key] for key in sorted(rows)]
+
+
+def answers_section(rows: list[list[str]]) -> list[str]:
+    return [
+        "## Answers",
+        "On a seeded sample of 2wiki's questions, with greedy replies of at most 16 tokens.",
+        markdown_table([["Model", "Questions", "Passages", "Exact match", "F1", "Failed calls"], *rows]),
+    ]
