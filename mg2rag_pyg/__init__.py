@@ -1,5 +1,6 @@
 """Multimodal graph retrieval for RAG on PyTorch Geometric."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,4 +26,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`torch.jit.script` is")  # of PyG's own code, on its import
+        return getattr(import_module(_HOMES[name], __name__), name)

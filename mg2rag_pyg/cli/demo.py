@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
         ),
         ("A photo alone, taken from another angle", Query(image=photos / "motorcycle_right.png"), 1),
     ]
-    print(f"Indexing {len(documents)} documents. The first run downloads 1.6 GB of models.", flush=True)
+    print(f"Indexing {len(documents)} documents. The first run downloads 1.5 GB of models.", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         index = Index.build(documents, args.out or scratch)
         for heading, query, k in searches:
