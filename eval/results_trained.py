@@ -35,7 +35,7 @@ def trained_section(sets: dict[str, Any], measures: dict[str, str]) -> list[str]
 
     rows = [["mg2rag, training-free", *(mean(("mg2rag",), name) for name in sets)]]
     if set(SEEDS) <= set(labels):
-        rows.append(["**mean of 3 seeds**", *(f"**{mean(SEEDS, name)}**" for name in sets)])
+        rows.append(["mean of 3 seeds", *(mean(SEEDS, name) for name in sets)])
     rows += [[label, *(cell(label, name) for name in sets)] for label in labels]
     parts = [
         "## Trained against training-free",

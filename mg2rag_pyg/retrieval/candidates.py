@@ -18,6 +18,7 @@ from .seeds import TextMatch, describes, name_weights, z_scores
 from .space import SearchSpace
 
 _TERMS, _SENTENCES, _CONTEXTS, _SHARED, _IMAGES = 32, 12, 48, 160, 4
+_SCORED = 48  # sentences of a chunk, among which the best is sought
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ def match_sentences(
         dense = z_scores(table, query, table.score(query, sentence.flatten(1))).view_as(sentence)
     holds = unpack(take(space.graph.posting_sentences, posting), sentence.size(2))
     return sentence, dense.masked_fill(sentence < 0, -1e3), (holds * term_share[:, None, :, None]).sum(2)
+
+
+def score_sentences(space: SearchSpace, probe: Probe, chunk: Tensor, lexical: float) -> tuple[Tensor, Tensor]:
+    """[B, K, S] each chunk's sentences, and their z-scores plus `lexical` × their share of the question."""
+    posting = find_postings(space.graph, chunk, probe.terms)
+    sentence, dense, share = match_sentences(space, chunk, probe.text, posting, probe.term_share, _SCORED)
+    return sentence, dense + lexical * share
 
 
 def unpack(bits: Tensor, width: int) -> Tensor:

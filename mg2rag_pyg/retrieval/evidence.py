@@ -9,17 +9,15 @@ from torch import Tensor
 
 from ..documents import Query
 from ..graph.snapshot import Snapshot
-from .candidates import match_sentences
+from .candidates import score_sentences
 from .explanation import Explanation
 from .hits import Chain, Hit, ImageMatch, Position, RegionMatch, Results
-from .lexical import find_postings
 from .queries import Probe
 from .ragged import take
 from .retriever import Ranking
 from .space import SearchSpace
 from .steps import Steps
 
-_SENTENCES = 64  # of a chunk, among which the best is marked
 _LEXICAL = 4  # z-scores that a sentence gains by holding all of the question's terms
 
 
@@ -64,12 +62,10 @@ class Evidence:
 
     def _best_sentences(self, probe: Probe, chunk: Tensor) -> Tensor:
         """[B, k] by the question's meaning and terms; for a photo alone, by the photo."""
-        space, graph = self.space, self.space.graph
-        posting, share = find_postings(graph, chunk, probe.terms), probe.term_share
-        sentence, dense, lexical = match_sentences(space, chunk, probe.text, posting, share, _SENTENCES)
+        sentence, score = score_sentences(self.space, probe, chunk, _LEXICAL)
         if probe.text is None and probe.photo is not None:
-            dense = dense + space.joint["sentences"].score(probe.photo, sentence.flatten(1)).view_as(sentence)
-        return sentence.gather(2, (dense + _LEXICAL * lexical).argmax(2, keepdim=True))[..., 0]
+            score += self.space.joint["sentences"].score(probe.photo, sentence.flatten(1)).view_as(sentence)
+        return sentence.gather(2, score.argmax(2, keepdim=True))[..., 0]
 
     def _images(self, probe: Probe, row: Tensor, chunk: Tensor) -> list[tuple[ImageMatch, ...]]:
         """Each hit's images, best first."""

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..nn.push import LocalPageRank, Mass
 from .baselines import nearest_chunks
-from .candidates import describe
+from .candidates import describe, score_sentences
 from .chains import links, score_chains
 from .edges import Edges, calibrated_edges
 from .photos import Appearance, score_passages
@@ -65,7 +65,9 @@ class MG2RAG(Retriever):
         mass = self.photo_pagerank(*join_seeds(seeds))
         pagerank, chunk = mass.top(_PHOTO_CANDIDATES, self.graph.num_chunks, allowed)
         likeness, pictured = self.appearance.score(probe.photo, chunk)
-        passage = likeness if match is None else 2 * pictured + match.at(chunk)
+        passage = likeness
+        if match is not None:
+            passage = pictured + score_sentences(self.space, probe, chunk, s.photo_lexical)[1].amax(2)
         document = take(self.graph.chunk_document, chunk, -1)
         score = score_passages(document, pagerank, likeness, passage, s.photo_pagerank)
         return Ranking(score, chunk, Trace(seeds, mass))

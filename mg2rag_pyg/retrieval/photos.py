@@ -53,7 +53,7 @@ class Appearance:
             self.ease[shown] = (fit - fit.median()).clamp(-2, 2)
 
     def score(self, photo: Tensor, chunk: Tensor) -> tuple[Tensor, Tensor]:
-        """[B, K] each chunk's likeness to the photo, and how much of that its own pictures add."""
+        """[B, K] each chunk's likeness to the photo, and that of its nearest picture alone."""
         s, space = self.settings, self.space
 
         def z(table: VectorTable, row: Tensor) -> Tensor:
@@ -76,9 +76,9 @@ class Appearance:
         # Text such as "IMG 0042" says nothing of its picture, which must then speak alone.
         cosine = self._nearest_view(photo, chunk)
         alone = torch.sigmoid(6 * (_DESCRIBED - take(self.described, chunk))) * (count > 0)
-        likeness = agreed.lerp(z_scores(space.joint["images"], photo, cosine), alone)
-        likeness = likeness + 100 * (cosine - _SAME_PICTURE).clamp_min(0)
-        return likeness, likeness - text * (1 - alone) / (1 + weight)
+        view = z_scores(space.joint["images"], photo, cosine)
+        same = 100 * (cosine - _SAME_PICTURE).clamp_min(0)
+        return agreed.lerp(view, alone) + same, view.clamp_min(0) * (count > 0) + 2 * same
 
     def _nearest_view(self, photo: Tensor, chunk: Tensor) -> Tensor:
         """[B, K] the photo's highest cosine with the chunk's images and their regions."""
