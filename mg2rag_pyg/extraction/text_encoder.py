@@ -1,8 +1,10 @@
 """The text space: any sentence-transformers model."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -51,7 +53,8 @@ class SentenceEncoder(TextEncoder):
     def load(
         cls, config: TextConfig, device: torch.device, dtype: torch.dtype, trust: bool
     ) -> "SentenceEncoder":
-        from sentence_transformers import SentenceTransformer
+        with redirect_stdout(sys.stderr):  # under WANDB_MODE=offline, this import prints a notice
+            from sentence_transformers import SentenceTransformer
 
         options = {
             "device": str(device),
