@@ -54,7 +54,9 @@ class Checkpoint(Settings):
 
     def build(self) -> DualGNN:
         """An untrained network, which corrects nothing."""
-        dims = {name: (len(SCHEMAS[name].nodes), len(SCHEMAS[name].edges)) for name in self.network.graphs}
+        dims: dict[str, tuple[int, int]] = {
+            name: (len(SCHEMAS[name].nodes), len(SCHEMAS[name].edges)) for name in self.network.graphs
+        }
         return DualGNN(dims, self.query_dim, **self.network.model_dump(exclude={"graphs"}))
 
 

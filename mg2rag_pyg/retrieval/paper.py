@@ -30,7 +30,8 @@ class Paper(Retriever):
     def rank(self, probe: Probe, k: int, allowed: Tensor | None = None) -> Ranking:
         seeds = self.seeds(probe, allowed)
         mass = self.pagerank(*join_seeds(seeds))
-        return Ranking(*mass.top(k, self.graph.num_chunks, allowed), Trace(seeds, mass))
+        score, chunk = mass.top(k, self.graph.num_chunks, allowed)
+        return Ranking(score, chunk, Trace(seeds, mass))
 
     def seeds(self, probe: Probe, allowed: Tensor | None = None) -> list[Seeds]:
         s, space = self.settings, self.space
