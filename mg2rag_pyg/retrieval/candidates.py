@@ -78,7 +78,7 @@ def unpack(bits: Tensor, width: int) -> Tensor:
 
 def describe(space: SearchSpace, probe: Probe, match: TextMatch, mass: Mass, chunk: Tensor) -> Candidates:
     graph, absent = space.graph, chunk < 0
-    term_share = match.term_share[:, :_TERMS]
+    term_share = probe.term_share[:, :_TERMS]
     posting = find_postings(graph, chunk, probe.terms[:, :_TERMS])
     sentence, dense, lexical = match_sentences(space, chunk, match.query, posting, term_share, _SENTENCES)
     dense = dense - dense.amax(2, keepdim=True)

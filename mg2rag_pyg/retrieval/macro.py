@@ -53,7 +53,7 @@ def macro_graph(n: Neighbourhood, link: Tensor) -> tuple[dict[str, Tensor], dict
         x = views("photo", gap) | {"cosine": table.score(n.look, n.image)}
         blocks["image"] = Nodes(shown, n.image + graph.num_chunks, -1, x)
         own = n.document[:, :, None] == take(graph.image_document, n.image, -2)[:, None]
-        placed = take(graph.placement_index[1], n.space.chunk_placements.padded(c.chunk, 8), -1)
+        placed = n.space.chunk_images(c.chunk, 8)
         alike = _similarity(table, n.image)
         links += [
             Links("chunk", "image", own, {"placed": (placed[..., None] == n.image[:, None, None]).any(2)}),

@@ -54,7 +54,7 @@ class Neighbourhood:
         self, space: SearchSpace, probe: Probe, seeds: Sequence[Seeds], c: Candidates, score: Tensor
     ) -> None:
         graph, self.space, self.probe, self.c = space.graph, space, probe, c
-        self.used, self.document = c.chunk >= 0, take(graph.chunk_document, c.chunk, -1)
+        self.used, self.document = c.chunk >= 0, c.document
         self.prior = behind(score, self.used, -20)
         self.holds = (c.term_cover > 0).float()
         # A picture that the question describes counts as one more name in it.

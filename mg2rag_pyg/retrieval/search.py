@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -42,13 +42,12 @@ class Searcher:
         alike = defaultdict(list)
         for row, query in enumerate(batch.queries if graph.num_chunks else ()):
             alike[bool(query.text.strip()), query.image is not None].append(row)
+        rank = partial(self._rank_documents, retriever) if group else retriever.rank
         size = 32 if graph.device.type == "cpu" else max(1, min(512, 2**29 // max(graph.num_nodes, 1)))
         for rows in (kind[at : at + size] for kind in alike.values() for at in range(0, len(kind), size)):
             part = batch[rows]
             probe = part.bind(self.space)
-            ranking = (self._rank_documents if group else _rank_chunks)(
-                retriever, probe, min(k, graph.num_chunks), allowed
-            )
+            ranking = rank(probe, min(k, graph.num_chunks), allowed)
             for row, found in zip(rows, self.evidence.results(part.queries, probe, ranking), strict=True):
                 results[row] = found
         return results
@@ -64,7 +63,3 @@ class Searcher:
                 slot = first.byte().argsort(dim=1, descending=True, stable=True)[:, :k]
                 return Ranking(score.gather(1, slot), chunk.masked_fill(~first, -1).gather(1, slot), trace)
             depth = min(graph.num_chunks, 4 * depth)
-
-
-def _rank_chunks(retriever: Retriever, probe: Probe, k: int, allowed: Tensor | None) -> Ranking:
-    return retriever.rank(probe, k, allowed)

@@ -58,8 +58,7 @@ class TextMatch:
         assert probe.text is not None
         self.table, self.query, self.weight = space.text["chunks"], probe.text, lexical
         self.mean, self.deviation = self.table.moments(self.query)
-        self.term_share = probe.term_share
-        self.lexical = bm25(space.graph, probe, self.term_share)
+        self.lexical = bm25(space.graph, probe, probe.term_share)
 
     def dense(self, chunk: Tensor) -> Tensor:
         return (self.table.score(self.query, chunk) - self.mean) / self.deviation
