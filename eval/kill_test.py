@@ -26,8 +26,8 @@ import torch
 
 from mg2rag_pyg import Document
 from mg2rag_pyg.errors import StorageError
-from mg2rag_pyg.graph import update
-from mg2rag_pyg.graph.writer import Writer
+from mg2rag_pyg.storage import update
+from mg2rag_pyg.storage.writer import Writer
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from corpus import build, contents, reopen

@@ -12,15 +12,16 @@ from .extraction.engine import load_engine
 from .extraction.models import Models
 from .extraction.runtime import resolve_device
 from .graph.hetero import to_hetero_data
-from .graph.snapshot import MANIFEST, Snapshot, read_manifest, read_snapshot
-from .graph.update import Changes, update
-from .graph.writer import open_writer
 from .retrieval.filters import Where, as_ids
 from .retrieval.hits import Results
 from .retrieval.queries import QueryBatch, encode_queries
 from .retrieval.registry import RetrieverSpec
 from .retrieval.retriever import Retriever
 from .retrieval.search import Searcher
+from .storage.manifest import MANIFEST, read_manifest
+from .storage.snapshot import Snapshot, read_snapshot
+from .storage.update import Changes, update
+from .storage.writer import open_writer
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData

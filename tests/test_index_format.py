@@ -6,7 +6,7 @@ from pathlib import Path
 from corpus import DOCUMENTS, build, contents, rankings, reopen
 
 from mg2rag_pyg import Document
-from mg2rag_pyg.graph.snapshot import FORMAT
+from mg2rag_pyg.storage.manifest import FORMAT
 
 STORED = Path(__file__).parent / "fixtures" / f"index-{FORMAT}"
 

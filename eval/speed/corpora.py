@@ -10,8 +10,8 @@ from torch.nn.functional import normalize
 from torch_geometric.utils import coalesce, to_undirected
 
 from mg2rag_pyg.graph import Graph
-from mg2rag_pyg.graph.snapshot import read_snapshot
 from mg2rag_pyg.retrieval.edges import paper_edges
+from mg2rag_pyg.storage.snapshot import read_snapshot
 
 MENTIONS, RELATIONS, VECTORS, WIDTH = 20, 2, 5, 384  # a document; and a vector's dimensions
 

@@ -14,7 +14,7 @@ from timing import Row, Run, Section
 
 from mg2rag_pyg import Index
 from mg2rag_pyg.graph import assemble
-from mg2rag_pyg.graph.snapshot import read_snapshot
+from mg2rag_pyg.storage.snapshot import read_snapshot
 
 
 def measure(run: Run) -> Iterator[Row]:

@@ -14,9 +14,10 @@ from mg2rag_pyg import Query
 from mg2rag_pyg.documents.words import NAME_BASE, word_keys
 from mg2rag_pyg.extraction import ModelConfig
 from mg2rag_pyg.extraction.schema import SCHEMA
-from mg2rag_pyg.graph.snapshot import Manifest, Snapshot
-from mg2rag_pyg.graph.writer import open_writer
 from mg2rag_pyg.retrieval.queries import QueryBatch
+from mg2rag_pyg.storage.manifest import Manifest
+from mg2rag_pyg.storage.snapshot import Snapshot
+from mg2rag_pyg.storage.writer import open_writer
 
 SENTENCES, WORDS, NAMES, WIDTH = 4, 18, 3, 384  # sentences a document; words and two-word names a sentence
 COMMON, STOPS, PROPER = 50_000, 50, 2**14  # words of each kind in the vocabulary

@@ -15,7 +15,7 @@ def run(args: argparse.Namespace) -> None:
     import yaml
 
     from ..errors import StorageError
-    from ..graph.snapshot import read_snapshot
+    from ..storage.snapshot import read_snapshot
 
     snapshot = read_snapshot(Path(args.index).expanduser())
     info = snapshot.info() | ({"ids": snapshot.rows["id"].to_pylist()} if args.ids else {})

@@ -1,5 +1,5 @@
 """Documents and queries, and the readers that make them from files."""
 
-from .document import Document, Figure, ImageSource, Query, Section
+from .document import Document, Figure, ImageSource, Link, Query, Section
 
-__all__ = ["Document", "Figure", "ImageSource", "Query", "Section"]
+__all__ = ["Document", "Figure", "ImageSource", "Link", "Query", "Section"]

@@ -12,6 +12,7 @@ from PIL import Image
 from ..errors import InputError
 from . import limits
 from .values import clean_id, clean_json, clean_text, wrong_type
+from .words import name_key
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image
 """A file's path, an encoded image, or a Pillow image."""
@@ -49,10 +50,27 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Link:
+    """A link to the document `target`, from the chunk at `offset` in `Document.text`, or from all if None."""
+
+    target: str
+    offset: int | None = None
+
+    def __post_init__(self) -> None:
+        offset = None if self.offset is None else _integer(self.offset, "offset")
+        _set(self, target=clean_id(self.target), offset=offset)
+
+
+@dataclass(frozen=True)
 class Document:
     """A text and its images. `id` is global to an index; `source` names the file that it came from.
 
-    Text is kept in NFC with Unix line ends; the offsets of sections and figures move with it.
+    Text is kept in NFC with Unix line ends; the offsets of sections, figures and links move with it.
+
+    Args:
+        links: The ids of documents that this one refers to. Each is an edge once its target is indexed.
+        triples: Relations (head, predicate, tail) to add to those that the parser finds.
+        aliases: Further names of the document's subject. Text that uses one of them leads to the document.
     """
 
     id: str
@@ -64,6 +82,9 @@ class Document:
     source: str = ""
     origin: str = field(default="", compare=False, repr=False)
     """The absolute path of the file, if the id was made from its name: a namesake must not replace it."""
+    links: Sequence[str | Link] = ()
+    triples: Sequence[tuple[str, str, str]] = ()
+    aliases: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         _set(self, id=clean_id(self.id))
@@ -80,7 +101,10 @@ class Document:
             raise wrong_type("metadata", "a mapping", self.metadata)
         images = _items(self.images, (*_IMAGE_TYPES, Figure), "images", "paths, bytes or Pillow images")
         sections = sorted(_items(self.sections, (Section,), "sections", "Sections"), key=lambda s: s.start)
-        offsets = {i.offset for i in images if isinstance(i, Figure) and i.offset is not None}
+        links = _items(self.links, (str, Integral, Link), "links", "document ids or Links")
+        offsets = {
+            i.offset for i in (*images, *links) if isinstance(i, Figure | Link) and i.offset is not None
+        }
         cuts = sorted({0, len(raw), *offsets, *(section.start for section in sections)})
         if cuts[0] < 0 or cuts[-1] > len(raw):
             offset = min(cuts[0], 0) or cuts[-1]
@@ -89,7 +113,10 @@ class Document:
             ends = accumulate((len(clean_text(raw[a:b])) for a, b in pairwise(cuts)), initial=0)
             moved: dict[Any, int] = {cut: min(end, len(text)) for cut, end in zip(cuts, ends, strict=True)}
             sections = [replace(section, start=moved[section.start]) for section in sections]
-            images = [replace(i, offset=moved.get(i.offset)) if isinstance(i, Figure) else i for i in images]
+            images, links = (
+                [replace(i, offset=moved.get(i.offset)) if isinstance(i, Figure | Link) else i for i in items]
+                for items in (images, links)
+            )
         _set(
             self,
             text=text,
@@ -99,12 +126,22 @@ class Document:
             sections=tuple(sections),
             source=clean_text(self.source, "source"),
             origin=clean_id(self.origin),
+            links=tuple(link if isinstance(link, Link) else clean_id(link) for link in links),
+            triples=_triples(self.triples),
+            aliases=tuple(
+                _name(alias, "an alias") for alias in _items(self.aliases, (str,), "aliases", "strings")
+            ),
         )
 
     @property
     def figures(self) -> list[Figure]:
         """`images`, each as a `Figure`."""
         return [image if isinstance(image, Figure) else Figure(image) for image in self.images]
+
+    @property
+    def outlinks(self) -> list[Link]:
+        """`links`, each as a `Link`."""
+        return [link if isinstance(link, Link) else Link(link) for link in self.links]
 
 
 @dataclass(frozen=True)
@@ -134,6 +171,25 @@ def _integer(value: object, name: str) -> int:
     if not isinstance(value, Integral):
         raise wrong_type(name, "an integer", value)
     return int(value)
+
+
+def _name(value: object, what: str) -> str:
+    """An entity's name. It needs a word that can be searched for."""
+    name = " ".join(clean_text(value, what).split())
+    if not name_key(name):
+        raise InputError(f"{what} must hold a word that is not a stop word, but is {name!r}")
+    return name
+
+
+def _triples(value: object) -> tuple[tuple[str, str, str], ...]:
+    triples = []
+    for triple in value if isinstance(value, Iterable) else () if value is None else [value]:
+        if not isinstance(triple, list | tuple) or len(triple) != 3:
+            raise wrong_type("each of triples", "(head, predicate, tail)", triple)
+        head, predicate, tail = triple
+        ends = _name(head, "a triple's head"), _name(tail, "a triple's tail")
+        triples.append((ends[0], clean_text(predicate, "a triple's predicate").strip(), ends[1]))
+    return tuple(triples)
 
 
 def _check_image(image: object) -> None:

@@ -3,31 +3,18 @@
 import hashlib
 import json
 import os
-import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 from ..errors import InputError
-from . import images, limits, records
-from .document import Document, Figure
-from .draft import Draft
+from . import images, records
+from .document import Document
 from .folder import Folder
-from .opening import located, read_bytes, suffix
-
-# Extension -> the module whose `read(bytes)` gives a Draft, and the largest file that it is given.
-_FORMATS = {
-    **dict.fromkeys((".txt", ".text", ".rst"), ("plain", "MAX_TEXT_BYTES")),
-    **dict.fromkeys((".md", ".markdown"), ("markdown", "MAX_TEXT_BYTES")),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), ("html", "MAX_TEXT_BYTES")),
-    ".docx": ("docx", "MAX_FILE_BYTES"),
-    ".pdf": ("pdf", "MAX_FILE_BYTES"),
-}
+from .one_file import FORMATS, Placed, read_file
+from .opening import suffix
 
 Source = str | os.PathLike[str]
-Placed = tuple[str, Document]  # a document and, for messages, where it is
 
 
 def read_documents(
@@ -78,14 +65,14 @@ def _distinct(documents: Iterable[Placed]) -> Iterator[Document]:
 
 def _read_source(path: Path, strict: bool, on_skip: Callable[[str, str], object]) -> Iterator[Placed]:
     if not path.is_dir():
-        yield from _read_file(path, Folder(path.parent, strict, on_skip), named=True)
+        yield from read_file(path, Folder(path.parent, strict, on_skip), named=True)
         return
     folder = Folder(path, strict, on_skip)
     for file in sorted(folder.files(), key=lambda file: suffix(file) in images.SUFFIXES):
-        if file.resolve() in folder.linked and suffix(file) not in (*_FORMATS, *records.READERS):
+        if file.resolve() in folder.linked and suffix(file) not in (*FORMATS, *records.READERS):
             continue
         try:
-            documents: Iterable[Placed] = _read_file(file, folder)
+            documents: Iterable[Placed] = read_file(file, folder)
             if suffix(file) in records.READERS:  # all or nothing, without holding them all
                 for _ in records.record_documents(file, folder.name(file), lambda link: None):
                     pass
@@ -95,41 +82,3 @@ def _read_source(path: Path, strict: bool, on_skip: Callable[[str, str], object]
             folder.skip(file, error)
         else:
             yield from documents
-
-
-def _read_file(path: Path, folder: Folder, *, named: bool = False) -> Iterator[Placed]:
-    source, kind = folder.name(path), suffix(path) or ".txt" * path.name.upper().startswith("README")
-    name = re.sub(r"[_\s]+", " ", Path(source.removesuffix(".gz")).stem).strip()
-    origin = folder.origin(path)
-    with located(path):
-        if kind in records.READERS:
-            find = folder.required_image if named else folder.image
-            yield from records.record_documents(path, source, lambda link: find(link, path), origin)
-        elif kind in images.SUFFIXES:
-            images.load_image(path, 32)
-            figure, title = Figure(path.absolute(), name=source), name.replace("-", " ")
-            yield str(path), Document(source, title=title, images=[figure], source=source, origin=origin)
-        elif kind in _FORMATS:
-            module, limit = _FORMATS[kind]
-            draft = import_module(f".{module}", __package__).read(read_bytes(path, getattr(limits, limit)))
-            yield str(path), _finish(draft, path, folder, name)
-        else:
-            raise InputError(f"unsupported file type {kind or '(no extension)'}")
-
-
-def _finish(draft: Draft, path: Path, folder: Folder, name: str) -> Document:
-    draft.close()
-    source, text = folder.name(path), draft.text
-    for target in draft.links:
-        with suppress(InputError):
-            folder.claim(target, path)
-    figures = [
-        Figure(image, min(offset, max(len(text) - 1, 0)), label)
-        for link, offset, label in dict.fromkeys(draft.figures)
-        if (image := folder.image(link, path, draft.icons))
-    ]
-    if not (text or figures or draft.title):
-        raise InputError("holds no text and no image")
-    sections = [section for section in draft.sections if section.start < len(text) or not section.start]
-    title = draft.title or name
-    return Document(source, text, title, figures, draft.metadata, sections, source, folder.origin(path))

@@ -14,8 +14,8 @@ from ..errors import InputError
 from ..extraction.config import load_config
 from ..extraction.models import Models
 from ..graph.columns import Items
-from ..graph.snapshot import MANIFEST, read_manifest
 from ..index import Index
+from ..storage.manifest import MANIFEST, read_manifest
 from .dataset import Dataset, NoCorpus, Question
 from .report import Audit
 

@@ -1,9 +1,7 @@
 """Documents in, rows of `schema.SCHEMA` out. No row depends on any other document."""
 
-import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import astuple
 from itertools import chain, islice
 from typing import Any
 
@@ -15,22 +13,14 @@ from torch.nn.functional import normalize
 
 from ..documents import Document
 from ..documents.chunking import Chunk, paragraphs, split_chunks
-from ..documents.images import image_digest
+from .digest import document_digest
 from .models import Models
-from .pictures import add_image_columns, figure_name
+from .pictures import add_image_columns
 from .roles import Parse
 from .schema import JPEGS, SCHEMA
 from .structure import join_parses, text_columns
 
 _NAME_PROMPT = "a photo of a {}."
-
-
-def document_digest(document: Document) -> str:
-    """Covers all that the models see of a document: not its source or metadata."""
-    figures = [(image_digest(f.image), f.offset, figure_name(f, n)) for n, f in enumerate(document.figures)]
-    sections = [astuple(section) for section in document.sections]
-    parts = [document.id, document.title, document.text, sections, figures]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def paragraph_texts(documents: Sequence[Document]) -> list[str]:

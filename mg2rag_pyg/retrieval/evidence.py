@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from ..documents import Query
-from ..graph.snapshot import Snapshot
+from ..storage.snapshot import Snapshot
 from .candidates import score_sentences
 from .explanation import Explanation
 from .hits import Chain, Hit, ImageMatch, Position, RegionMatch, Results

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..graph.snapshot import Snapshot
+from ..storage.snapshot import Snapshot
 
 Where: TypeAlias = Mapping[str, Any] | Callable[[dict[str, Any]], bool]
 """Metadata values that must all hold (a list or set offers a choice), or a test of a document's metadata."""

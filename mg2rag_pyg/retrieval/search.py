@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 import torch
 from torch import Tensor
 
-from ..graph.snapshot import Snapshot
+from ..storage.snapshot import Snapshot
 from .evidence import Evidence
 from .filters import Filters
 from .hits import Results
@@ -23,9 +23,11 @@ class Searcher:
     def __init__(self, snapshot: Snapshot, device: torch.device) -> None:
         self.snapshot, self.space = snapshot, SearchSpace(snapshot.graph, device)
         self.evidence, self.filters = Evidence(snapshot, self.space), Filters(snapshot)
-        self._load = lru_cache(16)(
-            lambda key: load_retriever(json.loads(key), self.space, snapshot.manifest.models)
-        )
+        space, models = (
+            self.space,
+            snapshot.manifest.models,
+        )  # not `self`: a cycle would keep the files mapped
+        self._load = lru_cache(16)(lambda key: load_retriever(json.loads(key), space, models))
 
     def retriever(self, spec: RetrieverSpec) -> Retriever:
         """Kept for the next search, since it holds the weighted graph."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..graph.columns import LEVELS, Items
 from ..graph.graph import ALIAS, CONCEPT
-from ..graph.snapshot import Snapshot
+from ..storage.snapshot import Snapshot
 from .flow import first_nodes
 from .hits import Step
 from .space import SearchSpace

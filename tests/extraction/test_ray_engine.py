@@ -11,7 +11,7 @@ from fakes import FakeText, picture
 
 from mg2rag_pyg import Document
 from mg2rag_pyg.errors import InputError, ModelError
-from mg2rag_pyg.graph import update
+from mg2rag_pyg.storage import update
 
 ray = pytest.importorskip("ray")
 

@@ -16,7 +16,7 @@ from fakes import FakeText, picture
 
 from mg2rag_pyg import Document, cli
 from mg2rag_pyg.errors import InputError, StorageError
-from mg2rag_pyg.graph import snapshot, update, writer
+from mg2rag_pyg.storage import snapshot, update, writer
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_useless_work_is_done_again(unfinished, tmp_path, change):
 def test_a_full_disk_at_every_write(tmp_path, monkeypatch):
     old, new = build(DOCUMENTS[:2], tmp_path / "old"), build(DOCUMENTS, tmp_path / "new")
     writes = [(Path, name) for name in ("mkdir", "write_bytes", "write_text", "replace")]
-    writes += [(os, "fsync"), (writer, "_write_arrow"), (writer, "save_file")]
+    writes += [(os, "fsync"), (writer, "_write_arrow"), (writer, "write_graph")]
 
     def failing(function, calls, room):
         def write(*args, **options):
@@ -91,7 +91,7 @@ def test_a_full_disk_at_every_write(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_killed_at_random_points():
-    script = Path(__file__).parents[1] / "eval" / "kill_test.py"
+    script = Path(__file__).parents[2] / "eval" / "kill_test.py"
     done = subprocess.run([sys.executable, script, "--kills", "6"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["kills"] == 6

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from mg2rag_pyg import Document, Index, Query, cli
 from mg2rag_pyg.errors import InputError, ModelError
-from mg2rag_pyg.graph.update import Changes
+from mg2rag_pyg.storage.update import Changes
 
 NAMES = ["Ada Lovelace", "Charles Babbage", "London", "Flag", "東京"]
 SENTENCES = st.builds("{} saw a {} flag in {}.".format, *map(st.sampled_from, (NAMES, list(COLOURS), NAMES)))

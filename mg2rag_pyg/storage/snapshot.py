@@ -1,58 +1,23 @@
-"""Reading an index folder: the manifest, and the one committed snapshot that it names."""
+"""Reading an index folder: the one committed snapshot that its manifest names."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import pyarrow as pa
 import xxhash
-from pydantic import Field, StringConstraints, field_validator
 from safetensors import SafetensorError
-from safetensors.torch import load_file
 
 from ..errors import StorageError
-from ..extraction.config import ModelConfig
-from ..extraction.schema import SCHEMA
-from ..settings import Settings
-from .columns import Items, vector_tables
-from .graph import Graph
-from .validate import check_graph, check_rows
-
-FORMAT = 1
-MANIFEST = "mg2rag.json"
-STRUCTURE = [field.name for field in fields(Graph) if field.name not in SCHEMA.names]
-"""The tensors in the graph file. The vectors stay in the documents file."""
-
-Checksum = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
-
-
-class Manifest(Settings):
-    """`documents` and `graph` are the checksums that name their files; None before a first commit."""
-
-    format: int = Field(default=FORMAT, ge=1)
-    config: ModelConfig
-    models: dict[str, dict[str, str | None]] = Field(default_factory=dict)
-    joint: bool = False
-    documents: Checksum | None = None
-    graph: Checksum | None = None
-    origins: dict[str, str] = Field(default_factory=dict)
-    """`Document.source` -> `Document.origin`, for the documents that have one."""
-
-    @field_validator("models")
-    @classmethod
-    def _complete(cls, models: dict[str, Any]) -> dict[str, Any]:
-        if any(identity.keys() != {"name", "revision", "fingerprint"} for identity in models.values()):
-            raise ValueError("each needs a name, a revision and a fingerprint")
-        return dict(sorted(models.items()))
-
-    @property
-    def files(self) -> tuple[str, str]:
-        return f"documents-{self.documents}.arrow", f"graph-{self.graph}.safetensors"
+from ..graph.columns import Items, vector_tables
+from ..graph.graph import Graph
+from .graph_file import read_graph
+from .manifest import MANIFEST, Manifest, read_manifest
+from .validate import check_rows
 
 
 @dataclass(frozen=True)
@@ -123,26 +88,6 @@ def checksum(path: Path) -> str:
         return xxhash.xxh3_128_hexdigest(file.read_buffer())
 
 
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise StorageError(
-            f"{folder} is not an index: it has no {MANIFEST}"
-            if folder.exists()
-            else f"{folder}: no such index"
-        )
-    try:
-        values = json.loads(path.read_bytes())
-        if values["format"] > FORMAT:
-            raise StorageError(
-                f"{folder} has index format {values['format']}, newer than this version's {FORMAT}: "
-                "upgrade mg2rag-pyg"
-            )
-        return Manifest.parse(values, MANIFEST)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise StorageError(f"{path} is truncated or corrupt: {error}") from error
-
-
 def read_snapshot(folder: Path) -> Snapshot:
     """The last commit. Readers take no lock: one that a commit overtakes starts again."""
     while True:
@@ -169,8 +114,7 @@ def _load(folder: Path, manifest: Manifest) -> Snapshot:
         rows = read_rows(documents)
         vectors = vector_tables(rows, manifest.joint)
     with _reading(structure, manifest.graph):
-        graph = Graph(**load_file(structure), **vectors)
-        check_graph(graph, rows)
+        graph = read_graph(structure, rows, vectors)
     return Snapshot(folder, manifest, rows, graph)
 
 

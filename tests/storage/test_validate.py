@@ -11,7 +11,8 @@ from safetensors.torch import load, save
 
 from mg2rag_pyg.errors import StorageError
 from mg2rag_pyg.extraction.schema import SCHEMA
-from mg2rag_pyg.graph.snapshot import STRUCTURE, checksum, read_snapshot
+from mg2rag_pyg.storage.graph_file import STRUCTURE
+from mg2rag_pyg.storage.snapshot import checksum, read_snapshot
 
 
 @pytest.fixture(scope="module")

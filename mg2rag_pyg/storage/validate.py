@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from ..extraction.schema import SCHEMA
-from .columns import LEVELS, Items
-from .graph import TITLE, Graph
+from ..graph.columns import LEVELS, Items
+from ..graph.graph import TITLE, Graph
 
 # A field of a row's items -> the list of that row which it numbers.
 _TARGETS = {

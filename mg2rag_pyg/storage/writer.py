@@ -11,13 +11,13 @@ from pathlib import Path
 import pyarrow as pa
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
-from safetensors.torch import save_file
 
 from ..errors import StorageError
 from ..extraction.schema import JPEGS, SCHEMA
-from .assemble import assemble
-from .columns import Items
-from .snapshot import MANIFEST, STRUCTURE, Manifest, checksum, image_path, read_manifest, read_rows
+from ..graph.columns import Items
+from .graph_file import write_graph
+from .manifest import MANIFEST, Manifest, read_manifest
+from .snapshot import checksum, image_path, read_rows
 
 _LOCK, _PENDING = ".mg2rag-lock", ".mg2rag-pending"
 _OURS = re.compile(r"(documents|graph)-[0-9a-f]{32}\.(arrow|safetensors)|[0-9a-f]{64}\.jpg")
@@ -136,12 +136,10 @@ class Writer:
     def commit(self, table: pa.Table, manifest: Manifest) -> None:
         """Make `table`, sorted by id, the index."""
         rows = _one_batch(table)
-        graph = assemble(rows, manifest.joint)
-        tensors = {name: getattr(graph, name) for name in STRUCTURE}
         with _writing(self.folder):
             written = {
                 "documents": self._durable(lambda path: _write_arrow(path, rows)),
-                "graph": self._durable(lambda path: save_file(tensors, path)),
+                "graph": self._durable(lambda path: write_graph(path, rows, manifest.joint)),
             }
             shutil.copymode(written["documents"], written["graph"])  # safetensors ignores the umask
             manifest = manifest.model_copy(update={name: checksum(path) for name, path in written.items()})

@@ -16,12 +16,14 @@ from tqdm.auto import tqdm
 from ..documents import Document
 from ..documents.images import load_image
 from ..errors import InputError, ModelError
+from ..extraction.digest import document_digest
 from ..extraction.engine import Engine, Job
-from ..extraction.extract import document_digest, embed_joint, extract
+from ..extraction.extract import embed_joint, extract
 from ..extraction.models import Models
 from ..extraction.pictures import IMAGE_SIDE, decode, with_images
 from ..extraction.schema import SCHEMA
-from .snapshot import MANIFEST, Manifest, Snapshot, image_path, is_whole_jpeg
+from .manifest import MANIFEST, Manifest
+from .snapshot import Snapshot, image_path, is_whole_jpeg
 from .writer import Writer
 
 _WINDOW = 200_000  # characters of work between two entries in the journal

@@ -1,0 +1,60 @@
+"""The manifest: the one file whose replacement commits an index."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints, field_validator
+
+from ..errors import StorageError
+from ..extraction.config import ModelConfig
+from ..settings import Settings
+
+FORMAT = 1
+MANIFEST = "mg2rag.json"
+
+Checksum = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+
+
+class Manifest(Settings):
+    """`documents` and `graph` are the checksums that name their files; None before a first commit."""
+
+    format: int = Field(default=FORMAT, ge=1)
+    config: ModelConfig
+    models: dict[str, dict[str, str | None]] = Field(default_factory=dict)
+    joint: bool = False
+    documents: Checksum | None = None
+    graph: Checksum | None = None
+    origins: dict[str, str] = Field(default_factory=dict)
+    """`Document.source` -> `Document.origin`, for the documents that have one."""
+
+    @field_validator("models")
+    @classmethod
+    def _complete(cls, models: dict[str, Any]) -> dict[str, Any]:
+        if any(identity.keys() != {"name", "revision", "fingerprint"} for identity in models.values()):
+            raise ValueError("each needs a name, a revision and a fingerprint")
+        return dict(sorted(models.items()))
+
+    @property
+    def files(self) -> tuple[str, str]:
+        return f"documents-{self.documents}.arrow", f"graph-{self.graph}.safetensors"
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise StorageError(
+            f"{folder} is not an index: it has no {MANIFEST}"
+            if folder.exists()
+            else f"{folder}: no such index"
+        )
+    try:
+        values = json.loads(path.read_bytes())
+        if values["format"] > FORMAT:
+            raise StorageError(
+                f"{folder} has index format {values['format']}, newer than this version's {FORMAT}: "
+                "upgrade mg2rag-pyg"
+            )
+        return Manifest.parse(values, MANIFEST)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise StorageError(f"{path} is truncated or corrupt: {error}") from error
