@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 from .documents import Document, Query
 from .errors import InputError
 from .extraction.config import ConfigSource, ModelConfig, load_config
-from .extraction.engine import load_engine
+from .extraction.engines import load_engine
 from .extraction.models import Models
 from .extraction.runtime import resolve_device
 from .graph.hetero import to_hetero_data

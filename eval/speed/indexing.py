@@ -15,7 +15,8 @@ from torch.nn.functional import cosine_similarity
 from mg2rag_pyg import Index
 from mg2rag_pyg.evaluation import Dataset, load_dataset
 from mg2rag_pyg.evaluation.metrics import score_ranking
-from mg2rag_pyg.extraction import ModelConfig, ahead
+from mg2rag_pyg.extraction import ModelConfig
+from mg2rag_pyg.extraction.engines import local as ahead
 from mg2rag_pyg.extraction.models import Models
 from mg2rag_pyg.extraction.runtime import resolve_device
 

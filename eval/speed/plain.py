@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mg2rag_pyg import Document, Index
 from mg2rag_pyg.extraction import TextEncoder
-from mg2rag_pyg.extraction.pipelines import load_pipeline
+from mg2rag_pyg.extraction.backends.pipelines import load_pipeline
 from mg2rag_pyg.extraction.regions import choose_prompts
 
 

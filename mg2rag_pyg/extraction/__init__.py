@@ -3,8 +3,8 @@
 To bring your own model, subclass its role's class and pass an instance to `Index.build` and `Index.open`.
 """
 
+from .backends.precomputed import Precomputed
 from .config import ModelConfig
-from .precomputed import Precomputed
 from .roles import Detection, Grounder, JointEncoder, Mention, Parse, Parser, Relation, TextEncoder
 
 __all__ = [

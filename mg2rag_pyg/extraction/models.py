@@ -8,14 +8,14 @@ from typing import Any
 import torch
 
 from ..errors import InputError, ModelError
+from .backends.grounding import GROUNDING_BACKENDS
+from .backends.joint import JOINT_BACKENDS
+from .backends.parser import SpacyParser
+from .backends.pipelines import load_pipeline
+from .backends.text import SentenceEncoder
 from .config import ModelConfig
-from .grounding import GROUNDING_BACKENDS
-from .joint_encoder import JOINT_BACKENDS
-from .parser import SpacyParser
-from .pipelines import load_pipeline
 from .roles import Grounder, JointEncoder, Model, Parser, TextEncoder
 from .runtime import model_dtype
-from .text_encoder import SentenceEncoder
 
 ROLES: dict[str, type[Model]] = {
     "parser": Parser,

@@ -17,7 +17,7 @@ from ..documents import Document
 from ..documents.images import load_image
 from ..errors import InputError, ModelError
 from ..extraction.digest import document_digest
-from ..extraction.engine import Engine, Job
+from ..extraction.engines import Engine, Job
 from ..extraction.extract import embed_joint, extract
 from ..extraction.models import Models
 from ..extraction.pictures import IMAGE_SIDE, decode, with_images

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mg2rag_pyg import Document
-from mg2rag_pyg.extraction import ahead
+from mg2rag_pyg.extraction.engines import local as ahead
 from mg2rag_pyg.extraction.extract import extract
 
 TEXTS = [

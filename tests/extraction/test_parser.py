@@ -2,7 +2,7 @@
 
 import pytest
 
-from mg2rag_pyg.extraction.parser import SpacyParser
+from mg2rag_pyg.extraction.backends.parser import SpacyParser
 from mg2rag_pyg.extraction.roles import CONCEPT, TOPIC
 from mg2rag_pyg.extraction.topics import ALIAS, LEAD, TITLE, topic_names
 

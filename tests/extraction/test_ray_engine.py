@@ -18,7 +18,7 @@ ray = pytest.importorskip("ray")
 
 @pytest.fixture(scope="module")
 def cluster():
-    from mg2rag_pyg.extraction.ray_engine import connect
+    from mg2rag_pyg.extraction.engines.ray import connect
 
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("RAY_ADDRESS", raising=False)
@@ -55,7 +55,7 @@ def test_the_index_equals_the_local_one_though_a_worker_is_killed(cluster, tmp_p
 
 
 def test_workers_get_the_bytes_of_images(cluster, tmp_path):
-    from mg2rag_pyg.extraction import ray_engine
+    from mg2rag_pyg.extraction.engines import ray as ray_engine
 
     class Recipe:
         config, identities = None, {}

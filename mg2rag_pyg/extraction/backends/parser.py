@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from ..roles import CONCEPT, Mention, Parse, Parser
 from .relations import find_relations
-from .roles import CONCEPT, Mention, Parse, Parser
 
 _COUNTS = {"CARDINAL", "ORDINAL"}
 _AMOUNTS = {*_COUNTS, "DATE", "TIME", "PERCENT", "MONEY", "QUANTITY"}

@@ -8,7 +8,7 @@ conjuncts, "is a", participles, relative clauses, and pronoun subjects, read as 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .roles import TOPIC, Relation
+from ..roles import TOPIC, Relation
 
 _PLACES = {"GPE", "LOC", "FAC"}
 _PREPOSITIONS = {"in", "at", "on", "from", "of"}

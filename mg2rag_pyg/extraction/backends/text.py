@@ -12,10 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..documents.chunking import Span
-from .config import TextConfig
-from .roles import TextEncoder, unit_rows
-from .runtime import fingerprint, hub_revision, in_batches, pretrained
+from ...documents.chunking import Span
+from ..config import TextConfig
+from ..roles import TextEncoder, unit_rows
+from ..runtime import fingerprint, hub_revision, in_batches, pretrained
 
 _PAD_TO = 8  # a text's padded length depends on it alone, so its batch does not change its vector
 

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from ..errors import InputError, require
-from .ahead import extract_windows
-from .extract import extract
-from .models import Models
+from ...errors import InputError, require
+from ..extract import extract
+from ..models import Models
+from .local import extract_windows
 
 Job: TypeAlias = Callable[[Any, Models], pa.Table]
 Engine: TypeAlias = Callable[[Job, Sequence[Any], Models], Iterator[tuple[int, pa.Table]]]
@@ -28,6 +28,6 @@ def load_engine(name: str, device: str = "auto") -> Engine:
     if name != "ray":
         raise InputError(f"unknown engine {name!r}: use local or ray")
     require("ray.data", "ray")
-    from .ray_engine import run_on_ray
+    from .ray import run_on_ray
 
     return partial(run_on_ray, device=device)

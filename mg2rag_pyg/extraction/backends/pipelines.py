@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ..errors import ModelError, require
+from ...errors import ModelError, require
 
 
 def load_pipeline(name: str, trusted: bool = True) -> Any:

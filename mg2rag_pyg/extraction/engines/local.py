@@ -18,12 +18,12 @@ from queue import SimpleQueue
 import pyarrow as pa
 import torch
 
-from ..documents import Document
-from .config import ModelConfig
-from .extract import extract, paragraph_texts
-from .models import Models
-from .parser import SpacyParser
-from .roles import Mention, Parse, Relation
+from ...documents import Document
+from ..backends.parser import SpacyParser
+from ..config import ModelConfig
+from ..extract import extract, paragraph_texts
+from ..models import Models
+from ..roles import Mention, Parse, Relation
 
 _SHARE = 200_000  # characters that repay the start of a worker
 _WORKERS = 8  # at most: each takes about 1 GB

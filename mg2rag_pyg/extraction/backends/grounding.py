@@ -13,10 +13,10 @@ from PIL import Image as pil
 from PIL.Image import Image
 from torch import Tensor
 
-from ..errors import ModelError
-from .config import GroundingConfig
-from .roles import Detection, Grounder
-from .runtime import fingerprint, hub_revision, in_batches, pretrained
+from ...errors import ModelError
+from ..config import GroundingConfig
+from ..roles import Detection, Grounder
+from ..runtime import fingerprint, hub_revision, in_batches, pretrained
 
 _BOXES_PER_PROMPT = 8
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from ..documents import Document, Query
-from ..documents.chunking import Span, context_of
-from ..errors import InputError
-from .roles import TextEncoder, unit_rows
+from ...documents import Document, Query
+from ...documents.chunking import Span, context_of
+from ...errors import InputError
+from ..roles import TextEncoder, unit_rows
 
 
 class Precomputed(TextEncoder):

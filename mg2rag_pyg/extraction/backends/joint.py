@@ -12,10 +12,10 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from ..errors import ModelError, require
-from .config import JointConfig
-from .roles import JointEncoder
-from .runtime import fingerprint, hub_revision, in_batches, pretrained
+from ...errors import ModelError, require
+from ..config import JointConfig
+from ..roles import JointEncoder
+from ..runtime import fingerprint, hub_revision, in_batches, pretrained
 
 
 class _Towers(JointEncoder):

@@ -18,11 +18,11 @@ import ray
 import ray.data
 from ray.cloudpickle import dumps, loads
 
-from ..errors import InputError, MG2RAGError, ModelError
-from .engine import Job
-from .models import Models
-from .pictures import with_images
-from .runtime import resolve_device
+from ...errors import InputError, MG2RAGError, ModelError
+from ..models import Models
+from ..pictures import with_images
+from ..runtime import resolve_device
+from . import Job
 
 _RETRIES = 3  # a window that kills this many more workers is given up
 
