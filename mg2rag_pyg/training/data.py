@@ -1,5 +1,6 @@
 """Several benchmarks as one Lightning data module."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,7 +31,8 @@ class QuestionData(LightningDataModule):
     def __init__(self, config: TrainConfig, **models: Any) -> None:
         super().__init__()
         self.config = config
-        self.corpora = [Corpus.load(source, config, **models) for source in config.datasets]
+        local = config.model_copy(update={"device": str(_own_device(config))})
+        self.corpora = [Corpus.load(source, local, **models) for source in config.datasets]
         self.encoders: dict[str, Any] = {}
         for corpus in self.corpora:
             for role, found in corpus.encoders.items():
@@ -93,7 +95,16 @@ class QuestionData(LightningDataModule):
         config, pairs = self.config, [pair for store in stores for pair in store.pairs]
         values = torch.zeros(len(pairs))
         if pairs and not config.train_generator:
-            values = frozen_likelihoods(config.generator, pairs, config.cache, resolve_device(config.device))
+            values = frozen_likelihoods(config.generator, pairs, config.cache, _own_device(config))
         for store, own in zip(stores, values.split([len(store.pairs) for store in stores]), strict=True):
             store.read = torch.arange(CANDIDATES)[None] < len(own)
             store.log_likelihood = pad(own, (0, CANDIDATES - len(own)))[None]
+
+
+def _own_device(config: TrainConfig) -> torch.device:
+    """Under DDP, each process takes the GPU that it will train on. Its launcher tells it its rank."""
+    device = resolve_device(config.device)
+    if device.type != "cuda" or config.devices == 1:
+        return device
+    rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0)
+    return resolve_device(f"cuda:{(device.index or 0) + rank}")

@@ -34,12 +34,16 @@ class Reader(torch.nn.Module):
         )
         prompts, answers = prompts.to(self.model.device), answers.to(self.model.device)
         labels = answers.input_ids.masked_fill(answers.attention_mask == 0, -100)
-        logits = self.model(
-            input_ids=prompts.input_ids,
-            attention_mask=prompts.attention_mask,
-            decoder_input_ids=self.model.prepare_decoder_input_ids_from_labels(labels),
-            use_cache=False,
-        ).logits
+        kind = self.model.device.type
+        # T5's activations overflow float16, so of the two mixed precisions only bfloat16 reaches it.
+        mixed = torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind) == torch.bfloat16
+        with torch.autocast(kind, enabled=mixed):
+            logits = self.model(
+                input_ids=prompts.input_ids,
+                attention_mask=prompts.attention_mask,
+                decoder_input_ids=self.model.prepare_decoder_input_ids_from_labels(labels),
+                use_cache=False,
+            ).logits
         return (
             -cross_entropy(logits.float().flatten(0, 1), labels.flatten(), reduction="none")
             .view_as(labels)
