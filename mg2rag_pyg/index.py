@@ -1,34 +1,38 @@
 """The index that users hold."""
 
+import dataclasses
+import gc
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+import warnings
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from .documents import Document, Query
-from .errors import InputError
+from .errors import InputError, StorageError
 from .extraction.config import ConfigSource, ModelConfig, load_config
 from .extraction.engines import load_engine
 from .extraction.models import Models
 from .extraction.runtime import resolve_device
 from .graph.hetero import to_hetero_data
-from .retrieval.filters import Where, as_ids
-from .retrieval.hits import Results
+from .retrieval.filters import Where
+from .retrieval.hits import Hit, Results
 from .retrieval.queries import QueryBatch, encode_queries
 from .retrieval.registry import RetrieverSpec
 from .retrieval.retriever import Retriever
 from .retrieval.search import Searcher
 from .storage.manifest import MANIFEST, read_manifest
 from .storage.snapshot import Snapshot, read_snapshot
-from .storage.update import Changes, update
-from .storage.writer import open_writer
+from .storage.sources import Prune, as_names
+from .storage.update import Changes, Request, update
+from .storage.writer import delete_superseded, open_writer
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
     from .generation import Answer, Generator
 
-Prune = bool | Callable[[str], bool]
 # Not Sequence[str | Query], which a single string would match.
 Queries = list[str] | list[str | Query] | tuple[str | Query, ...] | Sequence[Query] | QueryBatch
 
@@ -37,14 +41,14 @@ class Index:
     """Documents and their images as a graph, in a folder. Get one from `Index.build` or `Index.open`.
 
     It shows the folder as it was when opened, or when last changed through this object. Any number of
-    threads may search it, also while one adds or removes.
+    threads may search it, also while one adds or removes. `close`, or the end of a `with` block, releases its
+    files and models. It pickles as its path, so a copy opens the latest commit.
     """
-
-    searcher: Searcher
 
     def __init__(self, path: str | os.PathLike[str], models: Models, device: str = "auto") -> None:
         self.path, self.models, self.changes = Path(path).expanduser().absolute(), models, Changes()
         self._device = device
+        self._searcher: Searcher | None = None
         self._graph: tuple[Snapshot, HeteroData] | None = None
         self._generator: Generator | None = None
 
@@ -58,6 +62,7 @@ class Index:
         device: str = "auto",
         trust_remote_code: bool = False,
         prune: Prune = False,
+        replace: bool = False,
         engine: Literal["local", "ray"] = "local",
         progress: bool = True,
         **models: Any,
@@ -76,7 +81,7 @@ class Index:
             settings = load_config(config)
         index = cls(path, Models(settings, resolve_device(device), trust_remote_code, **models), device)
         index.models.from_index = config is None
-        index.add(documents, prune=prune, engine=engine, progress=progress)
+        index._update(_addition(documents, prune, replace), engine, progress)
         return index
 
     @classmethod
@@ -96,7 +101,7 @@ class Index:
         )
         index.models.from_index = True
         index.models.continue_from(manifest.config, manifest.models)
-        index.searcher = Searcher(snapshot, index.models.device)
+        index._show(snapshot)
         return index
 
     def add(
@@ -104,47 +109,69 @@ class Index:
         documents: Iterable[Document] | Document,
         *,
         prune: Prune = False,
+        replace: bool = False,
         engine: Literal["local", "ray"] = "local",
         progress: bool = True,
     ) -> Changes:
         """Add new documents and replace changed ones, by id. Unchanged documents reach no model.
 
+        A file that `read_documents` read whole also loses the records that it no longer holds.
+
         Args:
-            prune: Also remove the documents that are not among these: all, or those whose `source` passes.
+            prune: Also remove what is not among these: from the folders that were read, or, for documents
+                that you made, from all that came from no file. A function chooses by `source` instead.
+            replace: Let a file's document take over an id that belongs to another file.
         """
-        documents = [documents] if isinstance(documents, Document) else documents
-        if isinstance(documents, str | os.PathLike) or not isinstance(documents, Iterable):
-            raise InputError(f"expected Documents, not {documents!r}: `read_documents` makes them from files")
-        drop = prune if callable(prune) else lambda source: prune
-        return self._update(documents, lambda id, source: drop(source), engine, progress)
+        self._require_open()
+        return self._update(_addition(documents, prune, replace), engine, progress)
 
-    def remove(self, ids: Collection[str] | str) -> Changes:
-        """Remove documents, with their text and images, from the disk. An unknown id removes nothing."""
-        unwanted = as_ids(ids)
-        return self._update((), lambda id, source: id in unwanted, "local", False, unwanted)
+    def remove(self, ids: Collection[str | os.PathLike[str]] | str | os.PathLike[str]) -> Changes:
+        """Remove documents, with their text and images, from the disk. An unknown name removes nothing.
 
-    def _update(
-        self,
-        documents: Iterable[Document],
-        drop: Callable[[str, str], bool],
-        engine: str,
-        progress: bool,
-        expected: Collection[str] = (),
-    ) -> Changes:
+        Args:
+            ids: Ids, or the `source` or path of a file, or of a folder with a `/` at its end.
+        """
+        self._require_open()
+        return self._update(Request(remove=as_names(ids)), "local", False)
+
+    def _update(self, request: Request, engine: str, progress: bool) -> Changes:
         run = load_engine(engine, self._device)
         with open_writer(self.path) as writer:
-            old = None
-            if (self.path / MANIFEST).exists() and read_manifest(self.path).documents:
-                old = read_snapshot(self.path)  # another process may have committed since we opened it
-                self.models.continue_from(old.manifest.config, old.manifest.models)
-            known = old.rows["id"].to_pylist() if old and expected else ()
-            if unknown := ", ".join(map(repr, sorted(set(expected).difference(known))[:10])):
-                raise InputError(
-                    f"{self.path} has no document with the id {unknown}; `mg2rag info --ids` lists its ids"
-                )
-            self.changes = update(writer, old, documents, drop, self.models, run, progress)
-            self.searcher = Searcher(read_snapshot(self.path), self.models.device)
+            self.changes = update(writer, request, self.models, run, progress)
+            self._show(snapshot := read_snapshot(self.path))  # before the sweep: Windows keeps a mapped file
+            if writer.sweep(snapshot.rows, snapshot.manifest):
+                gc.collect()  # a caught exception may be all that still holds it
+                for path in writer.sweep(snapshot.rows, snapshot.manifest):
+                    warnings.warn(f"{path} is in use, so a later update or close deletes it", stacklevel=3)
             return self.changes
+
+    def _show(self, snapshot: Snapshot) -> None:
+        self._searcher, self._graph = Searcher(snapshot, self.models.device), None
+
+    def _require_open(self) -> Searcher:
+        if (searcher := self._searcher) is None:
+            raise StorageError(f"{self.path} was closed: open it again with `Index.open`")
+        return searcher
+
+    @property
+    def searcher(self) -> Searcher:
+        return self._require_open()
+
+    def close(self) -> None:
+        """Release the files, the device's memory and the models. Hits that you keep hold their own share."""
+        self._searcher = self._graph = self._generator = None
+        self.models = self.models.recipe(self.models.device)
+        delete_superseded(self.path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = {"device": self._device, "trust_remote_code": self.models.trust_remote_code}
+        return partial(type(self).open, **options, **self.models.given), (self.path,)
 
     @overload
     def search(
@@ -195,6 +222,8 @@ class Index:
         if not isinstance(query, QueryBatch):
             query = encode_queries(_as_queries(query), self.models, searcher.space, chosen.needs)
         results = searcher.search(query, int(k), chosen, group, allowed)
+        for hits in results:
+            hits[:] = map(_without_lost_images, hits)
         return results[0] if single else results
 
     def encode(self, queries: Sequence[str | Query]) -> QueryBatch:
@@ -240,10 +269,24 @@ class Index:
         return len(self.searcher.snapshot.rows)
 
     def __repr__(self) -> str:
-        return f"Index({str(self.path)!r}, {len(self):,} documents)"
+        state = "closed" if self._searcher is None else f"{len(self):,} documents"
+        return f"Index({str(self.path)!r}, {state})"
 
     def info(self) -> dict[str, Any]:
         return self.searcher.snapshot.info()
+
+
+def _addition(documents: Iterable[Document] | Document, prune: Prune, replace: bool) -> Request:
+    documents = [documents] if isinstance(documents, Document) else documents
+    if isinstance(documents, str | os.PathLike) or not isinstance(documents, Iterable):
+        raise InputError(f"expected Documents, not {documents!r}: `read_documents` makes them from files")
+    return Request(documents, prune, replace)
+
+
+def _without_lost_images(hit: Hit) -> Hit:
+    """A later commit deletes the images that it does not use, also from under an index that is open."""
+    present = tuple(image for image in hit.images if image.path.exists())
+    return hit if len(present) == len(hit.images) else dataclasses.replace(hit, images=present)
 
 
 def _as_queries(queries: str | Query | Iterable[str | Query]) -> list[Query]:

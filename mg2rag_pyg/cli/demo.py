@@ -34,8 +34,7 @@ def run(args: argparse.Namespace) -> None:
         ("A photo alone, taken from another angle", Query(image=photos / "motorcycle_right.png"), 1),
     ]
     print(f"Indexing {len(documents)} documents. The first run downloads 1.5 GB of models.", flush=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        index = Index.build(documents, args.out or scratch)
+    with tempfile.TemporaryDirectory() as scratch, Index.build(documents, args.out or scratch) as index:
         for heading, query, k in searches:
             photo = f"[{query.image.name}] " if isinstance(query.image, Path) else ""
             print(f"\n== {heading}\n> {photo}{query.text}\n\n{format_results(index.search(query, k))}")

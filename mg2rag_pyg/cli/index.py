@@ -3,9 +3,7 @@
 import argparse
 import os
 import sys
-from itertools import chain
 
-from ..errors import InputError
 from .options import add_runtime
 
 
@@ -15,7 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config", metavar="FILE", help="a YAML file, or the preset default, strong or paper"
     )
-    parser.add_argument("--prune", action="store_true", help="remove the documents that are in no SOURCE")
+    parser.add_argument("--prune", action="store_true", help="remove the files that are gone from a SOURCE")
+    parser.add_argument("--replace", action="store_true", help="let a file take over another file's ids")
+    parser.add_argument("--prefix-ids", action="store_true", help="make a record's id <its file>#<id>")
     parser.add_argument("--strict", action="store_true", help="stop at an unreadable file, not skip it")
     parser.add_argument("--engine", choices=("local", "ray"), default="local", help="where the models run")
     add_runtime(parser)
@@ -34,15 +34,7 @@ def run(args: argparse.Namespace) -> None:
         skipped.append(source)
         print(printable(f"skipped {source}: {reason}"), file=sys.stderr)
 
-    def gone(source: str) -> bool:
-        """A file that could not be read this time still has its documents."""
-        return not any(source == name or (name.endswith("/") and source.startswith(name)) for name in skipped)
-
-    documents = read_documents(args.sources, strict=args.strict, on_skip=skip)
-    if args.prune:  # an unmounted drive looks like an empty folder
-        if (first := next(documents, None)) is None:
-            raise InputError("no SOURCE holds a readable document, so nothing is pruned")
-        documents = chain([first], documents)
+    documents = read_documents(args.sources, strict=args.strict, prefix_ids=args.prefix_ids, on_skip=skip)
     from ..index import Index
 
     index = Index.build(
@@ -51,7 +43,8 @@ def run(args: argparse.Namespace) -> None:
         config=args.config,
         device=args.device,
         trust_remote_code=args.trust_remote_code,
-        prune=args.prune and gone,
+        prune=args.prune,
+        replace=args.replace,
         engine=args.engine,
     )
     counts = {**vars(index.changes), "skipped": len(skipped)}

@@ -11,6 +11,7 @@ from PIL import Image
 
 from ..errors import InputError
 from . import limits
+from .reading import Origin
 from .values import clean_id, clean_json, clean_text, wrong_type
 from .words import name_key
 
@@ -81,7 +82,7 @@ class Document:
     sections: Sequence[Section] = ()
     source: str = ""
     origin: str = field(default="", compare=False, repr=False)
-    """The absolute path of the file, if the id was made from its name: a namesake must not replace it."""
+    """The absolute path of the file that `read_documents` read it from. An index knows a file by it."""
     links: Sequence[str | Link] = ()
     triples: Sequence[tuple[str, str, str]] = ()
     aliases: Sequence[str] = ()
@@ -125,7 +126,7 @@ class Document:
             metadata=clean_json(self.metadata or {}, "metadata"),
             sections=tuple(sections),
             source=clean_text(self.source, "source"),
-            origin=clean_id(self.origin),
+            origin=self.origin if isinstance(self.origin, Origin) else clean_id(self.origin),
             links=tuple(link if isinstance(link, Link) else clean_id(link) for link in links),
             triples=_triples(self.triples),
             aliases=tuple(
@@ -142,6 +143,11 @@ class Document:
     def outlinks(self) -> list[Link]:
         """`links`, each as a `Link`."""
         return [link if isinstance(link, Link) else Link(link) for link in self.links]
+
+    @property
+    def named_after_file(self) -> bool:
+        """Whether the id is `<source>` or `<source>#...`, and not one that a record brought along."""
+        return self.id == self.source or self.id.startswith(f"{self.source}#")
 
 
 @dataclass(frozen=True)

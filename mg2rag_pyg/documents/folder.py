@@ -11,7 +11,7 @@ from .document import ImageSource
 from .draft import is_icon
 from .images import load_image
 from .opening import located, suffix
-from .values import clean_text
+from .values import clean_id, clean_text
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "node_modules"}
 
@@ -21,12 +21,14 @@ class Folder:
         self.path, self.root = path, path.resolve()
         self.strict, self.on_skip = strict, on_skip
         self.linked: set[Path] = set()  # images that documents or benchmark queries have claimed
+        self.skipped: set[Path] = set()  # the origins of files and folders that were not read, or not all
         self._sizes: dict[Path, tuple[int, int] | None] = {}  # of each linked image; None if unreadable
 
     def skip(self, path: Path, error: InputError, part: str = "") -> None:
         """Report that a file, or a `part` of it, is left out."""
         if self.strict:
             raise error
+        self.skipped.add(Path(self.origin(path)))
         self.on_skip(self.name(path) + part, re.sub(rf"^{re.escape(str(path))}[:,] ", "", str(error)))
 
     def name(self, path: Path) -> str:
@@ -35,7 +37,7 @@ class Folder:
 
     def origin(self, path: Path) -> str:
         """Where the file is, whatever the working directory."""
-        return str(self.root / os.path.relpath(path, self.path))
+        return clean_id(str(self.root / os.path.relpath(path, self.path)))
 
     def files(self) -> Iterator[Path]:
         """The files to read, by name."""

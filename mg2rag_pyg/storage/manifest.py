@@ -26,7 +26,7 @@ class Manifest(Settings):
     documents: Checksum | None = None
     graph: Checksum | None = None
     origins: dict[str, str] = Field(default_factory=dict)
-    """`Document.source` -> `Document.origin`, for the documents that have one."""
+    """`Document.source` -> `Document.origin`, for the documents that were read from files."""
 
     @field_validator("models")
     @classmethod

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import xxhash
 from safetensors import SafetensorError
@@ -77,8 +78,8 @@ def is_whole_jpeg(path: Path) -> bool:
 
 
 def read_rows(path: Path) -> pa.RecordBatch:
-    """An Arrow file's one batch, memory-mapped and checked."""
-    rows = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
+    """An Arrow file's one batch, checked. It is mapped copy-on-write: a write to a view spares the file."""
+    rows = pa.ipc.open_file(pa.py_buffer(np.memmap(path, mode="c"))).get_batch(0)
     check_rows(rows)
     return rows
 

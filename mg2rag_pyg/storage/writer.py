@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -48,6 +48,19 @@ def open_writer(folder: Path) -> Iterator["Writer"]:
         lock.release()
 
 
+def delete_superseded(folder: Path) -> None:
+    """Delete the data files of earlier commits, which Windows keeps for as long as a reader maps them."""
+
+    def superseded() -> list[Path]:
+        used = read_manifest(folder).files
+        return [path for path in folder.iterdir() if _OURS.fullmatch(path.name) and path.name not in used]
+
+    with suppress(OSError, StorageError):  # read-only, or being written: the next writer does it
+        if superseded():
+            with open_writer(folder):
+                _delete(superseded())
+
+
 @contextmanager
 def _writing(folder: Path) -> Iterator[None]:
     try:
@@ -65,6 +78,7 @@ class Writer:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.pending = folder, folder / _PENDING
+        self._kept: set[str] = set()  # the names of unfinished journal entries, and of their images
 
     def spool(self, data: bytes) -> Path:
         """`data` in a file that lasts as long as this writer."""
@@ -81,6 +95,13 @@ class Writer:
         write(path := self._new_scratch())
         _flush(path)
         return path
+
+    def _install(self, scratch: Path, path: Path) -> Path:
+        """Rename to `path`, unless that has this content already: Windows cannot replace a mapped file."""
+        if path.is_file() and checksum(path) == checksum(scratch):
+            scratch.unlink()
+            return path
+        return scratch.replace(path)
 
     def drop_scratch(self) -> None:
         with _writing(self.folder):
@@ -123,15 +144,20 @@ class Writer:
         rows = _one_batch(table).replace_schema_metadata({"manifest": manifest.model_dump_json()})
         with _writing(self.folder):
             written = self._durable(lambda path: _write_arrow(path, rows))
-            return pa.table(read_rows(written.replace(self.pending / f"{checksum(written)}.arrow")))
+            return pa.table(read_rows(self._install(written, self.pending / f"{checksum(written)}.arrow")))
 
-    def journal(self) -> Iterator[tuple[Manifest, pa.Table]]:
+    def journal(self) -> Iterator[tuple[Path, Manifest, pa.Table]]:
         """What interrupted runs finished. A damaged entry is left out, so its documents are done again."""
         for path in sorted(self.pending.glob("*.arrow")):
             with suppress(OSError, ValueError, TypeError, KeyError):
                 if checksum(path) == path.stem:
                     rows = read_rows(path)
-                    yield Manifest.model_validate_json(rows.schema.metadata[b"manifest"]), pa.table(rows)
+                    manifest = Manifest.model_validate_json(rows.schema.metadata[b"manifest"])
+                    yield path, manifest, pa.table(rows)
+
+    def keep(self, entry: Path, images: Iterable[str]) -> None:
+        """Spare a journal entry, and the images with these digests, in the next `sweep`."""
+        self._kept |= {entry.name, *(f"{digest}.jpg" for digest in images)}
 
     def commit(self, table: pa.Table, manifest: Manifest) -> None:
         """Make `table`, sorted by id, the index."""
@@ -144,23 +170,37 @@ class Writer:
             shutil.copymode(written["documents"], written["graph"])  # safetensors ignores the umask
             manifest = manifest.model_copy(update={name: checksum(path) for name, path in written.items()})
             for path, name in zip(written.values(), manifest.files, strict=True):
-                path.replace(self.folder / name)
+                self._install(path, self.folder / name)
             _flush(self.folder / "images")
             _flush(self.folder)
         self.write_manifest(manifest)
-        self.sweep(rows, manifest)
 
-    def sweep(self, rows: pa.RecordBatch, manifest: Manifest) -> None:
-        """Delete our files that the committed `rows` do not use: removed text and images leave the disk."""
+    def sweep(self, rows: pa.RecordBatch, manifest: Manifest) -> list[Path]:
+        """Delete our files that the committed `rows` do not use: removed text and images leave the disk.
+
+        Returns the files that could not be deleted, because they are in use.
+        """
         digests = Items.of(rows, "images")["digest"]
-        self._delete_unused({*manifest.files, *(f"{digest}.jpg" for digest in digests)})
+        return self._delete_unused({*self._kept, *manifest.files, *(f"{digest}.jpg" for digest in digests)})
 
-    def _delete_unused(self, used: set[str]) -> None:
-        shutil.rmtree(self.pending, ignore_errors=True)  # first, so that no entry outlives its images
-        for path in (*self.folder.iterdir(), *self.folder.glob("images/*")):
-            if _OURS.fullmatch(path.name) and path.name not in used:
-                with suppress(PermissionError):  # Windows, while a reader maps it: the next sweep takes it
-                    path.unlink()
+    def _delete_unused(self, used: set[str]) -> list[Path]:
+        journal = list(self.pending.glob("*"))  # first, so that no entry outlives its images
+        ours = [p for p in (*self.folder.iterdir(), *self.folder.glob("images/*")) if _OURS.fullmatch(p.name)]
+        left = _delete(path for path in (*journal, *ours) if path.name not in used)
+        with suppress(OSError):
+            self.pending.rmdir()
+        return left
+
+
+def _delete(paths: Iterable[Path]) -> list[Path]:
+    """Returns those that are left. Windows does not delete a file that is mapped or open."""
+    left = []
+    for path in paths:
+        try:
+            path.unlink(missing_ok=True)
+        except (PermissionError, IsADirectoryError):
+            left.append(path)
+    return left
 
 
 def _flush(path: Path) -> None:

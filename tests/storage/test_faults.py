@@ -60,6 +60,27 @@ def test_useless_work_is_done_again(unfinished, tmp_path, change):
     assert contents(path) == contents(build(documents, tmp_path / "fresh", text=FakeText(name)).path)
 
 
+def test_other_runs_leave_an_interrupted_runs_work(unfinished, tmp_path):
+    documents, _ = unfinished
+    index = build([old := Document("old", "Old words.")], tmp_path / "living")
+    with pytest.raises(KeyboardInterrupt):
+        build(documents, index.path, text=Interrupted())
+    assert index.add(old, progress=False).unchanged == 1
+    index.add(new := Document("new", "New words."), progress=False)
+    build(documents, index.path, text=(text := FakeText()))
+    assert text.seen and all("Kew" in seen for seen in text.seen)
+    assert contents(index.path) == contents(build([*documents, old, new], tmp_path / "fresh").path)
+
+
+def test_a_removal_leaves_no_draft_in_the_journal(unfinished, tmp_path):
+    documents, _ = unfinished
+    index = build([Document("ada", "A first draft."), Document("b", "Other.")], tmp_path / "living")
+    with pytest.raises(KeyboardInterrupt):
+        build(documents, index.path, text=Interrupted())
+    index.remove("ada")
+    assert not any(b"Lovelace" in data for data in contents(index.path).values())
+
+
 def test_a_full_disk_at_every_write(tmp_path, monkeypatch):
     old, new = build(DOCUMENTS[:2], tmp_path / "old"), build(DOCUMENTS, tmp_path / "new")
     writes = [(Path, name) for name in ("mkdir", "write_bytes", "write_text", "replace")]

@@ -159,40 +159,6 @@ def test_an_own_model_must_be_passed_again(tmp_path):
     assert Index.open(tmp_path).remove("ada").removed == 1
 
 
-@pytest.mark.parametrize(("name", "text"), [("README.md", "{} words."), ("rows.csv", "text\n{} words.")])
-def test_a_file_replaces_a_namesake_only_if_that_has_moved(tmp_path, fake_defaults, capsys, name, text):
-    def write(parent, word, name=name):
-        (folder := tmp_path / parent / "docs").mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text.format(word))
-        return folder
-
-    def index(folder, *options):
-        status = cli.main(["index", str(folder), "--out", str(tmp_path / "index"), *options])
-        return status, Index.open(tmp_path / "index").search("words", 1, retriever="bm25")[0].text
-
-    assert index(write("a", "First")) == (0, "First words.")
-    assert index(write("a", "Edited")) == (0, "Edited words.")
-    (other := tmp_path / "b" / "docs").mkdir(parents=True)
-    (other / "other.txt").write_text("No clash.")
-    assert index(other) == (0, "Edited words.")
-    assert index(write("b", "Second")) == (1, "Edited words.")
-    error = capsys.readouterr().err
-    assert str(tmp_path / "a" / "docs" / name) in error and str(other / name) in error
-    (tmp_path / "a").rename(tmp_path / "moved")
-    assert index(write("moved", "Moved")) == (0, "Moved words.")
-    assert index(other, "--prune") == (0, "Second words.")
-    Index.open(tmp_path / "index").remove("docs/other.txt")
-    assert "other.txt" not in (tmp_path / "index" / "mg2rag.json").read_text()
-
-
-def test_a_records_id_is_global_whichever_folder_brings_it(tmp_path, fake_defaults):
-    for parent in "ab":
-        (folder := tmp_path / parent / "docs").mkdir(parents=True)
-        (folder / "rows.csv").write_text(f"id,text\n1,From {parent}.")
-        assert cli.main(["index", str(folder), "--out", str(tmp_path / "index")]) == 0
-    assert [hit.text for hit in Index.open(tmp_path / "index").search("from")] == ["From b."]
-
-
 def test_prune_spares_a_file_that_failed_to_read(tmp_path, fake_defaults, capsys):
     (source := tmp_path / "docs").mkdir()
     (source / "gone.txt").write_text("Soon gone.")
