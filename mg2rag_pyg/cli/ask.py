@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from .generator_options import add_generator, generator_from, prompt_options
-from .options import add_retriever, add_runtime
+from .options import add_filters, add_retriever, add_runtime, filters_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--image", type=Path, metavar="FILE", help="a photo that the question is about")
     parser.add_argument("-k", type=int, default=5, metavar="N", help="passages to retrieve (default: 5)")
     add_retriever(parser)
+    add_filters(parser)
     parser.add_argument("--json", action="store_true", help="print the answer, prompt and evidence as JSON")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page that shows the evidence")
     add_runtime(parser)
@@ -29,7 +30,9 @@ def run(args: argparse.Namespace) -> None:
 
     index = Index.open(args.index, device=args.device, trust_remote_code=args.trust_remote_code)
     # Search first, so that a bad query is refused before the answer model is downloaded.
-    results = index.search(Query(args.text, args.image), args.k, retriever=args.retriever)
+    results = index.search(
+        Query(args.text, args.image), args.k, retriever=args.retriever, **filters_from(args)
+    )
     reply = answer(results, generator_from(args), **prompt_options(args))
     print(json.dumps(to_json(reply), indent=2) if args.json else format_answer(reply))
     if args.html:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, MG2RAGError
-from .options import add_retriever, add_runtime
+from .options import add_filters, add_retriever, add_runtime, filters_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-k", type=int, default=10, metavar="N", help="hits for each query (default: 10)")
     add_retriever(parser)
     parser.add_argument("--group", action="store_true", help="only the best chunk of each document")
-    parser.add_argument(
-        "--where", action="append", metavar="NAME=VALUE", help="only documents with this metadata"
-    )
-    parser.add_argument("--id", action="append", dest="ids", metavar="ID", help="only these documents")
+    add_filters(parser)
     parser.add_argument("--json", action="store_true", help="print JSON, one line a query")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page that shows the evidence")
     parser.add_argument("--run", type=Path, metavar="FILE", help="write a TREC run of document ids")
@@ -47,8 +44,7 @@ def run(args: argparse.Namespace) -> None:
     queries = (
         read_queries(args.queries) if args.queries else [Query(args.text, args.image)] if single else None
     )
-    options = {"retriever": args.retriever, "group": args.group or bool(args.run), "ids": args.ids}
-    options["where"] = _where(args.where) if args.where else None
+    options = {"retriever": args.retriever, "group": args.group or bool(args.run), **filters_from(args)}
 
     from ..index import Index
 
@@ -57,19 +53,6 @@ def run(args: argparse.Namespace) -> None:
         _converse(index, options, args)
     else:
         _search(index, queries, options, args)
-
-
-def _where(conditions: list[str]) -> dict[str, list[Any]]:
-    """A value matches as text, or as the number or boolean it spells. A repeated name is a choice."""
-    where: dict[str, list[Any]] = {}
-    for condition in conditions:
-        name, equals, value = condition.partition("=")
-        if not equals:
-            raise InputError(f"--where takes NAME=VALUE, not {condition!r}")
-        where.setdefault(name, []).append(value)
-        with suppress(ValueError):
-            where[name].append(json.loads(value))
-    return where
 
 
 def _search(index: Any, queries: list[Any], options: dict[str, Any], args: argparse.Namespace) -> None:
