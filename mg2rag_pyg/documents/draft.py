@@ -7,6 +7,7 @@ from . import limits
 from .document import Section
 
 _MAX_HEADING = 200  # characters
+_MAX_ATTACHED = 300
 
 
 def is_icon(width: int, height: int) -> bool:
@@ -35,12 +36,18 @@ class Draft:
     def text(self) -> str:
         return "\n\n".join(self._paragraphs)
 
-    def paragraph(self, text: str) -> None:
-        if text := text.strip():
+    def paragraph(self, text: str, *, attach: bool = False) -> None:
+        """Add a paragraph, or `attach` a line to the last one."""
+        if not (text := text.strip()):
+            return
+        if attach and len(self._paragraphs[-1]) < _MAX_ATTACHED:
+            self._paragraphs[-1] += "\n" + text
+            self._next += len(text) + 1
+        else:
             self._paragraphs.append(text)
-            self._bare = False
             self._next += len(text) + 2
-            limits.check(self._next - 2, limits.MAX_TEXT_BYTES, "characters")
+        self._bare = False
+        limits.check(self._next - 2, limits.MAX_TEXT_BYTES, "characters")
 
     def heading(self, text: str, level: int) -> None:
         """Start a section named by its open headings: `Chapter > Part`. The title is not repeated."""
@@ -58,9 +65,17 @@ class Draft:
         if self._bare and self._trail[-1][0] >= level and self._trail[-1][1] != self.title:
             self.paragraph(self._trail[-1][1])
 
-    def page(self, number: int) -> None:
+    def page(self, number: int, *, slide: bool = False) -> None:
+        """Start a page. A slide is not under the headings of the one before."""
+        if slide:
+            self.close()
+            self._trail, self._bare = [], False
         self._page = number
         self._section()
+
+    def page_picture(self, image: bytes) -> None:
+        """Add the picture of the page just started. By its name it belongs to all the page's chunks."""
+        self.figure(image, f"page {self._page}", before=True)
 
     def _section(self) -> None:
         if self.sections and self.sections[-1].start == self._next:

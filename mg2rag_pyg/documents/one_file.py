@@ -39,7 +39,9 @@ def read_file(path: Path, folder: Folder, *, named: bool = False) -> Iterator[Pl
             yield str(path), Document(source, title=title, images=[figure], source=source, origin=origin)
         elif kind in FORMATS:
             module, limit = FORMATS[kind]
-            draft = import_module(f".{module}", __package__).read(read_bytes(path, getattr(limits, limit)))
+            draft = import_module(f".readers.{module}", __package__).read(
+                read_bytes(path, getattr(limits, limit))
+            )
             yield str(path), _finish(draft, path, folder, name)
         else:
             raise InputError(f"unsupported file type {kind or '(no extension)'}")

@@ -9,11 +9,11 @@ from typing import Any
 
 from ..errors import InputError
 from . import limits
-from .delimited import read_delimited
 from .document import Document, ImageSource, Query
-from .json_files import read_json, read_jsonl
 from .opening import located, suffix
-from .parquet import read_parquet
+from .readers.delimited import read_delimited
+from .readers.json_files import read_json, read_jsonl
+from .readers.parquet import read_parquet
 from .values import clean_id, clean_json, wrong_type
 
 Record = dict[str, Any]

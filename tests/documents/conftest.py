@@ -1,9 +1,18 @@
 import io
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from mg2rag_pyg.documents.files import read_documents
+
+
+@pytest.fixture(autouse=True)
+def ocr_cache(tmp_path_factory, monkeypatch):
+    """An empty folder in place of the user's cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("mg2rag_pyg.documents.readers.ocr.user_cache_path", lambda name: folder)
+    return folder
 
 
 @pytest.fixture
@@ -39,6 +48,20 @@ def png():
         return data.getvalue()
 
     return png
+
+
+@pytest.fixture
+def photo():
+    """A PNG of smooth, varied colours."""
+
+    def photo(seed=0):
+        colours = np.random.default_rng(seed).integers(0, 256, (4, 6, 3), np.uint8)
+        Image.fromarray(colours).resize((300, 200), Image.Resampling.BICUBIC).save(
+            data := io.BytesIO(), "PNG"
+        )
+        return data.getvalue()
+
+    return photo
 
 
 @pytest.fixture

@@ -47,13 +47,14 @@ def test_wrapped_lines_and_words_are_mended(read, turned):
 
 
 @pytest.mark.parametrize("count", [2, 5])
-def test_running_heads_and_page_numbers_go(read, outline, count):
+def test_a_running_head_is_kept_once_and_page_numbers_go(read, outline, count):
     texts = [f"Page {n + 1} is about {name}." for n, name in enumerate(["ash", "elm", "oak", "fir", "yew"])]
     pages = [
         [(810, "Acme Field Guide"), (760, texts[n]), (30, f"Page {n + 1} of {count}")] for n in range(count)
     ]
     document = read("a.pdf", pdf(*pages, title="Trees"))
     assert document.title == "Trees"
+    texts[0] = "Acme Field Guide\n\n" + texts[0]
     assert outline(document) == [("", n + 1, texts[n]) for n in range(count)]
 
 
@@ -83,16 +84,15 @@ def test_a_sentence_stays_whole_across_pages(read, outline):
     ]
 
 
-def test_figures_and_scanned_pages(read, png, outline):
-    page = [(700, "Far above."), (400, png("red")), (385, "Figure 1: a red flag."), (200, "Far below.")]
+def test_a_photo_is_cut_out_and_a_page_without_text_is_taken_whole(read, png, photo, outline):
+    page = [(700, "Far above."), (400, photo()), (385, "Figure 1: the harbour."), (200, "Far below.")]
     document = read("a.pdf", pdf(page, [], [(300, png("blue"))]))
     figure, scan = document.figures
     assert document.text[figure.offset :].startswith("Figure 1")
     image = load_image(figure.image)
-    assert image.getpixel((100, 100)) == pytest.approx((255, 0, 0), abs=3)
     assert image.width / image.height == pytest.approx(1.5, abs=0.02)
     assert outline(document)[-1] == ("", 3, "Page 3")
-    assert scan.offset >= document.sections[-1].start
+    assert (scan.name, scan.offset) == ("page 3", document.sections[-1].start)
 
 
 def test_a_logo_is_kept_once(read, png):

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from ...documents import Document, Query
-from ...documents.delimited import read_delimited
 from ...documents.opening import located, read_lines
+from ...documents.readers.delimited import read_delimited
 from ...documents.records import Record, record_documents
 from ...documents.values import clean_id, clean_text
 from ...errors import InputError

@@ -5,7 +5,7 @@ from typing import Any
 
 from lxml import etree
 
-from . import limits
+from .. import limits
 from .html_tree import ROW, text_of
 
 _MAX_COLUMNS = 200

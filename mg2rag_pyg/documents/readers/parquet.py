@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from ..errors import InputError
-from . import limits
+from ...errors import InputError
+from .. import limits
 
 
 def read_parquet(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:

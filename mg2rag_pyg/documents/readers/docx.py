@@ -7,9 +7,10 @@ from typing import Any
 import mammoth
 from lxml import etree
 
-from ..errors import InputError
-from . import html, limits
-from .draft import Draft
+from ...errors import InputError
+from .. import limits
+from ..draft import Draft
+from . import html
 
 _PROPERTIES = "docProps/core.xml"
 _STYLES = "p[style-name='Title'] => h1.title:fresh\n" + "\n".join(

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 from lxml import etree
 from w3lib.encoding import html_body_declared_encoding
 
-from ..errors import InputError
-from . import limits
-from .draft import Draft
+from ...errors import InputError
+from .. import limits
+from ..draft import Draft
 from .html_chrome import drop_chrome
 from .html_tables import flatten_table
 from .html_tree import BLOCKS, HEADINGS, ROW, drop, text_of

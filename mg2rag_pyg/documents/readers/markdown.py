@@ -6,11 +6,12 @@ from typing import Any
 import yaml
 from markdown_it import MarkdownIt
 
-from ..errors import InputError
-from . import html, limits
-from .draft import Draft
+from ...errors import InputError
+from .. import limits
+from ..draft import Draft
+from ..values import clean_json
+from . import html
 from .plain import decode
-from .values import clean_json
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w\"'#])(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
 # Written in a sentence and never closed, one of these tags would hide the rest of the file.

@@ -2,10 +2,10 @@
 
 import re
 
-from ..errors import InputError
-from .draft import Draft
+from ...errors import InputError
+from ..draft import Draft
 
-BULLET = r"(?:[-–*•◦▪■▶●‣\uf0b7]|\(?\d{1,2}[.)]|\(?[a-z]\)|\[\d+\])\s"
+BULLET = r"(?:[-–*☒☐•◦▪■▶●‣\uf0b7]|\(?\d{1,2}[.)]|\(?[a-z]\)|\[\d+\])\s"
 _HEADING = re.compile(r"(?:[=*#~-]{3,}\n)?(.*\w.*)\n *([=*#~^-])\2{2,}(?:\n|$)")
 
 

@@ -8,9 +8,9 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from . import limits
-from .opening import read_lines, suffix
+from ...errors import InputError
+from .. import limits
+from ..opening import read_lines, suffix
 
 _SAMPLE_LINES = 200
 

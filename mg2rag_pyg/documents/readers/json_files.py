@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from . import limits
-from .opening import located, read_bytes, read_lines
-from .values import wrong_type
+from ...errors import InputError
+from .. import limits
+from ..opening import located, read_bytes, read_lines
+from ..values import wrong_type
 
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string is not ambiguous
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
