@@ -36,7 +36,7 @@ class Filters:
     def __init__(self, snapshot: Snapshot) -> None:
         self.rows = snapshot.rows
         self._columns: dict[str, Column] = {}
-        self._remembered = lru_cache(32)(_passing)
+        self._remembered: Callable[..., np.ndarray] = lru_cache(32)(_passing)
 
     @cached_property
     def ids(self) -> list[str]:

@@ -123,7 +123,9 @@ class Sources:
 
     def _ids_of(self, source: str) -> set[str]:
         """The ids that a file gave. Unless it holds records, others that name it are the user's own notes."""
-        return self.ids[source] if suffix(Path(source)) in READERS else self.ids[source] & {source}
+        if suffix(Path(source)) in READERS:
+            return self.ids[source]
+        return {id for id in self.ids[source] if id == source or id.startswith(f"{source}#")}
 
     def _whole_files(self, wanted: Mapping[str, Label]) -> set[str]:
         """The origins of the files that were read to their end, and of whose documents none was held back."""
