@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import partial, partialmethod
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -16,7 +16,7 @@ from mg2rag_pyg import Index
 from mg2rag_pyg.evaluation import Dataset, load_dataset
 from mg2rag_pyg.evaluation.metrics import score_ranking
 from mg2rag_pyg.extraction import ModelConfig
-from mg2rag_pyg.extraction.engines import local as ahead
+from mg2rag_pyg.extraction.engines.parsing import ParserPool
 from mg2rag_pyg.extraction.models import Models
 from mg2rag_pyg.extraction.runtime import resolve_device
 
@@ -52,7 +52,9 @@ def _measure(path: Path, run: Run) -> Row:
             model = getattr(models, role)  # loaded here, outside the timing, as the peer's are
             for method in CALLS[role]:
                 stack.enter_context(patch.object(model, method, partial(clocked, getattr(model, method))))
-        stack.enter_context(patch.object(ahead, "collect", partial(clocked, ahead.collect)))
+        stack.enter_context(
+            patch.object(ParserPool, "collect", partialmethod(partial(clocked, ParserPool.collect)))
+        )
         ms, _ = run.once(partial(index.add, documents, progress=False))
     plain = PlainPipeline(index, documents, run.device)
     plain_ms, vectors = run.once(plain)
