@@ -84,6 +84,12 @@ def test_errors_are_the_local_ones(cluster, tmp_path):
     assert not (tmp_path / "index").exists()
 
 
+def test_cuda_is_refused_on_a_cluster_with_no_gpu(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)  # this machine has one, which Ray may not use
+    with pytest.raises(InputError, match="the Ray cluster has no GPU"):
+        build(DOCUMENTS[:1], tmp_path / "index", engine="ray", device="cuda")
+
+
 def test_a_model_that_cannot_travel_is_named(tmp_path):
     text = FakeText()
     text.lock = threading.Lock()

@@ -69,7 +69,7 @@ def run_on_ray(
         paths = loads(row["files"])
         return {**row, "files": dumps({path: Path(path).read_bytes() for path in paths})}
 
-    replicas, resources = _replicas(device)
+    replicas, resources = _replicas(str(device))
     replicas = min(replicas, len(windows))
     with _quiet():
         items = [_pack(number, window) for number, window in enumerate(windows)]
@@ -104,6 +104,8 @@ def _replicas(device: str) -> tuple[int, dict[str, int]]:
     total = ray.cluster_resources()
     if device != "cpu" and total.get("GPU"):
         return int(total["GPU"]), {"num_gpus": 1}
+    if device.startswith("cuda"):
+        raise InputError(f"device {device!r} is not available: the Ray cluster has no GPU; use auto or cpu")
     cores = min(4, max(1, int(max(node["Resources"].get("CPU", 0) for node in ray.nodes())) // 2))
     return max(1, int(total.get("CPU", 0)) // cores), {"num_cpus": cores}
 
