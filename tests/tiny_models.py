@@ -41,21 +41,72 @@ def with_code(folder, code, **auto_map):
     return str(folder)
 
 
-def eva_clip(folder):
-    clip(folder)
-    (folder / "preprocessor_config.json").unlink()
-    code = """
-from transformers import CLIPConfig, CLIPModel
-class Config(CLIPConfig):
+EVA_CLIP = """
+import torch
+from torch import nn
+from transformers import PretrainedConfig, PreTrainedModel
+
+class TowerConfig(PretrainedConfig):
+    def __init__(self, **values):
+        super().__init__(**values)
+
+class Config(PretrainedConfig):
     model_type = "own"
-class Model(CLIPModel):
+    def __init__(self, text_config=None, vision_config=None, **values):
+        super().__init__(**values)
+        self.text_config = TowerConfig(**text_config or {})
+        self.vision_config = TowerConfig(**vision_config or {})
+
+class Embeddings(nn.Module):
+    def __init__(self, content, positions):
+        super().__init__()
+        self.content, self.position_embedding = content, nn.Embedding(positions, 16)
+        self.register_buffer("position_ids", torch.arange(positions).expand((1, -1)), persistent=False)
+    def forward(self, inputs):
+        return (self.content(inputs) + self.position_embedding(self.position_ids)).tanh().mean(1)
+
+class Model(PreTrainedModel):
     config_class = Config
-    def encode_text(self, ids):
-        return self.get_text_features(ids).pooler_output
-    def encode_image(self, pixels):
-        return self.get_image_features(pixels).pooler_output
+    base_model_prefix = "clip"
+    _keys_to_ignore_on_load_missing = [r"position_ids"]
+    def __init__(self, config):
+        super().__init__(config)
+        text = config.text_config
+        self.text_model = Embeddings(nn.Embedding(text.vocab_size, 16), text.max_position_embeddings)
+        self.vision_model = Embeddings(nn.Linear(8 * 8 * 3, 16), 16)
+        self.post_init()
+    def _init_weights(self, module):
+        if isinstance(module, Embeddings):
+            module.content.weight.data.normal_(std=0.1)
+            module.position_embedding.weight.data.normal_(std=0.1)
+    def encode_text(self, input_ids):
+        return self.text_model(input_ids)
+    def encode_image(self, pixel_values):
+        return self.vision_model(nn.functional.unfold(pixel_values, 8, stride=8).mT)
 """
-    return with_code(folder, code, AutoConfig="own.Config", AutoModel="own.Model")
+
+
+def eva_clip_model():
+    """EVA-CLIP's shape, which is that of transformers 4: `position_ids` is not saved, and a module's
+    `_init_weights` writes to the `.data` of its children.
+    """
+    classes = {"__name__": __name__}
+    exec(EVA_CLIP, classes)
+    torch.manual_seed(0)
+    return classes["Model"](classes["Config"](clip_text(24)[1], VISION)).eval()
+
+
+def eva_clip(folder):
+    """As published: pickled shards, a tokenizer, and no image processor."""
+    tokenizer, text = clip_text(24)
+    tokenizer.save_pretrained(folder)
+    (folder / "config.json").write_text(json.dumps({"text_config": text, "vision_config": VISION}))
+    weights = eva_clip_model().state_dict()
+    shards = {name: f"pytorch_model-{name.split('.')[0]}.bin" for name in weights}
+    for shard in set(shards.values()):
+        torch.save({name: weights[name] for name in weights if shards[name] == shard}, folder / shard)
+    (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"metadata": {}, "weight_map": shards}))
+    return with_code(folder, EVA_CLIP, AutoConfig="own.Config", AutoModel="own.Model")
 
 
 def open_clip(folder):
@@ -107,18 +158,63 @@ def sam3(folder):
     return save(folder, hf.Sam3Model(config), hf.Sam3Processor(images, tokenizer))
 
 
+def bert_tokenizer(**options):
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *CHARACTERS, *(f"##{c}" for c in CHARACTERS)]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    return hf.BertTokenizer(vocab=vocabulary, model_max_length=64, **options)
+
+
 def sentence_model(folder, pooling="mean", seed=0):
     """`pooling` is mean, cls or static."""
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer.modules import Pooling, StaticEmbedding, Transformer
 
     torch.manual_seed(seed)
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *CHARACTERS, *(f"##{c}" for c in CHARACTERS)]
-    tokenizer = hf.BertTokenizer(vocab={token: n for n, token in enumerate(tokens)}, model_max_length=64)
+    tokenizer = bert_tokenizer()
     if pooling == "static":
         layers = [StaticEmbedding(tokenizer, embedding_dim=32)]
     else:
-        config = hf.BertConfig(vocab_size=len(tokens), max_position_embeddings=64, **LAYERS)
+        config = hf.BertConfig(vocab_size=len(tokenizer), max_position_embeddings=64, **LAYERS)
         layers = [Transformer(save(folder, hf.BertModel(config), tokenizer)), Pooling(32, pooling)]
     SentenceTransformer(modules=layers, device="cpu").save(str(folder), create_model_card=False)
     return str(folder)
+
+
+def router(folder):
+    """A static tower for queries, and a transformer for documents."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.base.modules import Router
+
+    towers = [list(SentenceTransformer(sentence_model(folder / kind, kind))) for kind in ("static", "mean")]
+    model = SentenceTransformer(modules=[Router.for_query_document(*towers)], device="cpu")
+    model.save(str(folder / "router"), create_model_card=False)
+    return str(folder / "router")
+
+
+def llava(folder):
+    """A chat model whose reply, a few characters, depends on all of its text and images."""
+    torch.manual_seed(0)
+    tokenizer = bert_tokenizer(extra_special_tokens={"image_token": "<image>"})
+    tokenizer.model_input_names = ["input_ids", "attention_mask"]
+    text = hf.LlamaConfig(**LAYERS, vocab_size=len(tokenizer), initializer_range=0.3)
+    config = hf.LlavaConfig(
+        vision_config=hf.CLIPVisionConfig(**VISION),
+        text_config=text,
+        image_token_index=tokenizer.image_token_id,
+        vision_feature_layer=-1,
+    )
+    model = hf.LlavaForConditionalGeneration(config)
+    model.generation_config.suppress_tokens = tokenizer.all_special_ids
+    template = (
+        "{% for part in messages[0].content %}{% if part is string %}{{ part }}"
+        "{% elif part.type == 'text' %}{{ part.text }}{% else %}<image>{% endif %}{% endfor %}"
+    )
+    processor = hf.LlavaProcessor(
+        hf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=SQUARE),
+        tokenizer,
+        patch_size=8,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template=template,
+    )
+    return save(folder, model, processor)

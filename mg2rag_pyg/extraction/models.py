@@ -8,8 +8,10 @@ from typing import Any
 import torch
 
 from ..errors import InputError, ModelError
-from .backends.grounding import GROUNDING_BACKENDS
-from .backends.joint import JOINT_BACKENDS
+from .backends.eva_clip import EvaClip
+from .backends.grounding import Owl, Sam3
+from .backends.joint import TransformersClip
+from .backends.open_clip import OpenClip
 from .backends.parser import SpacyParser
 from .backends.pipelines import load_pipeline
 from .backends.text import SentenceEncoder
@@ -23,7 +25,8 @@ ROLES: dict[str, type[Model]] = {
     "joint": JointEncoder,
     "grounding": Grounder,
 }
-
+JOINT_BACKENDS = {"transformers": TransformersClip, "eva-clip": EvaClip, "open_clip": OpenClip}
+GROUNDING_BACKENDS = {"owl": Owl, "sam3": Sam3}
 
 Identities = Mapping[str, Mapping[str, str | None]]
 
@@ -152,9 +155,18 @@ def _adopt(role: str, model: Any, config: ModelConfig) -> Model:
 
 def check_same(role: str, wanted: Mapping[str, Any], found: Mapping[str, Any], holder: str) -> None:
     """Refuse another model, even of equal width. Weights decide where they are known; else names do."""
-    fields = ["fingerprint"] if wanted["fingerprint"] else ["name", "revision"]
-    if any(wanted[field] != found[field] for field in fields):
+    if wanted["fingerprint"]:
+        same = _same_fingerprint(wanted["fingerprint"], found["fingerprint"] or "")
+    else:
+        same = all(wanted[field] == found[field] for field in ("name", "revision"))
+    if not same:
         old, new = (
             f"{i['name']} ({i['fingerprint'] or i['revision'] or 'no revision'})" for i in (wanted, found)
         )
         raise ModelError(f"{holder} was made with the {role} model {old}, not with {new}")
+
+
+def _same_fingerprint(one: str, other: str) -> bool:
+    """After a space, a fingerprint may say how the weights are used. One that does not fits any use."""
+    shorter, longer = sorted((one, other), key=len)
+    return shorter == longer or shorter == longer.partition(" ")[0]

@@ -102,11 +102,12 @@ class TextEncoder(Model, ABC):
     def embed(self, texts: Sequence[str], query: bool = False) -> Tensor:
         """Unit vectors. Each distinct text is encoded once; one too long, as the mean of its pieces."""
         row = {text: number for number, text in enumerate(dict.fromkeys(texts))}
-        pieces = [
-            (number, text[start:end], size)
-            for text, number in row.items()
-            for (start, end), size in fit(text, [(0, len(text))], self.count_tokens, self.max_tokens)
-        ]
+        pieces = []
+        for (text, number), size in zip(row.items(), self.count_tokens(list(row)), strict=True):
+            spans = [((0, len(text)), size)]
+            if size > self.max_tokens:
+                spans = fit(text, [(0, len(text))], self.count_tokens, self.max_tokens)
+            pieces += [(number, text[start:end], tokens) for (start, end), tokens in spans]
         owner, parts, sizes = zip(*pieces, strict=True)
         vectors = unit_rows(self.encode(parts, query), len(parts), self)
         weighted = vectors * torch.tensor(sizes).clamp(min=1)[:, None]
@@ -117,6 +118,12 @@ class TextEncoder(Model, ABC):
         """Unit vectors of the passages, and of all their sentences, which `spans` mark, in order."""
         sentences = [text[a:b] or text for text, own in zip(texts, spans, strict=True) for a, b in own]
         return self.embed(texts), self.embed(sentences)
+
+    def embed_chunks(
+        self, ids: Sequence[str], texts: Sequence[str], spans: Sequence[Sequence[Span]]
+    ) -> tuple[Tensor, Tensor]:
+        """`embed_passages`, for an encoder that needs to know the id of each passage's document."""
+        return self.embed_passages(texts, spans)
 
 
 class JointEncoder(TextEncoder):

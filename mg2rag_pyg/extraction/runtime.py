@@ -8,7 +8,6 @@ from logging import LogRecord
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
-from unittest.mock import patch
 
 import torch
 
@@ -61,13 +60,12 @@ def _quiet(bars: bool) -> Iterator[None]:
 
 
 def pretrained(loader: Callable[..., T], name: str, **options: Any) -> T:
-    """`loader(name)` from the local cache, and from the hub only if it is not there."""
-    from huggingface_hub import constants
+    """`loader` on the model's cached folder, and on its hub name only if that is absent or incomplete.
 
-    # The libraries signal an absent or partial copy with many kinds of exception. Only offline mode keeps
-    # them off the network: open_clip has no `local_files_only`, and the hub's client calls home despite it.
-    with _LOADING, suppress(Exception), _quiet(bars=False), patch.object(constants, "HF_HUB_OFFLINE", True):
-        return _whole(loader(name, local_files_only=True, **options))
+    Given a hub name, the libraries use the network despite `local_files_only`. Given a folder, they do not.
+    """
+    with _LOADING, suppress(Exception), _quiet(bars=False):  # a partial copy raises many kinds of exception
+        return _whole(loader(str(cached_folder(name) or name), local_files_only=True, **options))
     try:
         with _LOADING, _quiet(bars=True):
             return _whole(loader(name, **options))
@@ -88,14 +86,20 @@ def _whole(loaded: T) -> T:
     return loaded
 
 
+def cached_folder(name: str) -> Path | None:
+    """Where the hub's cache keeps the files that it has of a model. None for a folder, or if it has none."""
+    from huggingface_hub import snapshot_download
+
+    with suppress(OSError, ValueError):  # not cached, or not a hub name
+        if not Path(name).is_dir():
+            return Path(snapshot_download(name, local_files_only=True, ignore_patterns="*"))
+    return None
+
+
 def hub_revision(name: str) -> str | None:
     """The commit of a hub model's cached copy; None for a folder."""
-    from huggingface_hub import try_to_load_from_cache
-
-    with suppress(ValueError):  # not a hub name
-        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
-            return Path(config).parent.name
-    return None
+    folder = cached_folder(name)
+    return folder.name if folder else None
 
 
 def fingerprint(model: torch.nn.Module) -> str:

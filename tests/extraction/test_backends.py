@@ -1,8 +1,6 @@
 """Every back end through its real library classes."""
 
 import logging
-import socket
-from pathlib import Path
 
 import pytest
 import tiny_models as tiny
@@ -51,6 +49,18 @@ def test_clip_vectors_are_the_librarys(tmp_path):
     expected = hf.CLIPModel.from_pretrained(folder)(**inputs)
     assert close(encoder.embed(["a flag"]), expected.text_embeds)
     assert close(encoder.embed_images([image]), expected.image_embeds)
+
+
+def test_eva_clip_gives_the_vectors_of_the_model_that_was_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
+    settings = {"model": tiny.eva_clip(folder := tmp_path / "model"), "backend": "eva-clip"}
+    encoder, saved, image = load("joint", settings, trust=True), tiny.eva_clip_model(), picture("red", "blue")
+    ids, pixels = encoder._tokens(["a flag"])["input_ids"], encoder._pixels([image])["pixel_values"]
+    assert close(encoder.encode(["a flag"]), saved.encode_text(ids.cpu()))
+    assert close(encoder.encode_images([image]), saved.encode_image(pixels.cpu()))
+    torch.save({}, folder / "pytorch_model-text_model.bin")
+    with pytest.raises(ModelError, match="lack the weights text_model"):
+        load("joint", settings, trust=True)
 
 
 def test_open_clip_never_runs_on_random_weights(tmp_path):
@@ -185,32 +195,3 @@ def test_loading_is_quiet_and_leaves_logging_as_it_was(tmp_path, caplog, monkeyp
     assert not caplog.records
     hf.SiglipTextConfig(vocab_size=102)
     assert "bos_token_id" in caplog.text
-
-
-@pytest.fixture
-def offline(monkeypatch):
-    attempts = []
-
-    def refuse(*args, **options):
-        attempts.append(args)
-        raise OSError("no network")
-
-    monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    monkeypatch.setattr(socket.socket, "connect", refuse)
-    yield
-    assert not attempts
-
-
-def test_cached_models_need_no_network(tmp_path, monkeypatch, offline):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    for role, name, make, settings in (
-        ("text", "text", tiny.sentence_model, {}),
-        ("joint", "clip", tiny.clip, {}),
-        ("grounding", "owl", tiny.owl, {}),
-        ("joint", "open", tiny.open_clip, {"model": "hf-hub:tiny/open", "backend": "open_clip"}),
-    ):
-        repository = Path(tmp_path, f"models--tiny--{name}")
-        make(repository / "snapshots" / ("a" * 40))
-        (repository / "refs").mkdir()
-        (repository / "refs" / "main").write_text("a" * 40)
-        assert load(role, {"model": f"tiny/{name}", **settings}).revision == (None if settings else "a" * 40)

@@ -44,3 +44,12 @@ def test_what_has_no_fitting_vector_is_named(folder):
         with pytest.raises(MG2RAGError, match=message):
             call()
     assert len(build(wider, folder, text=Precomputed("mine", wider, np.ones((1, 5))))) == 6
+
+
+def test_equal_texts_have_their_own_vectors():
+    twins = [Document("a", "Same."), Document("b", "Same."), Document("c", "Sa me.")]
+    encoder = Precomputed("mine", twins, np.eye(3))
+    chunks, sentences = encoder.embed_chunks(["c", "a", "b"], ["Sa me.", "Same.", "Same."], [[(0, 5)]] * 3)
+    assert chunks.argmax(1).tolist() == sentences.argmax(1).tolist() == [2, 0, 1]
+    with pytest.raises(MG2RAGError, match="several vectors"):
+        encoder.embed_chunks(["other"], ["Same."], [[]])

@@ -62,36 +62,42 @@ class Owl(_Pretrained):
     @torch.inference_mode()
     def ground(self, images: Sequence[Image], prompts: Sequence[Sequence[str]]) -> list[list[Detection]]:
         names = list(dict.fromkeys(chain(*prompts)))
-        vectors = dict(zip(names, torch.cat(list(in_batches(self._embed, names, 128))), strict=True))
+        embedded = in_batches(self._embed, names, 128 if self.device.type == "cpu" else 4096)
+        vectors = dict(zip(names, torch.cat(list(embedded)), strict=True))
         jobs = [
             (image, torch.stack([vectors[n] for n in own]))
             for image, own in zip(images, prompts, strict=True)
         ]
-        return list(chain(*in_batches(self._detect, jobs, 2 if self.device.type == "cpu" else 32)))
+        batches = in_batches(self._detect, jobs, 2 if self.device.type == "cpu" else 64)
+        found = torch.cat(list(batches)).cpu().split([len(own) for own in prompts])
+        return [self._detections(image, own) for image, own in zip(images, found, strict=True)]
 
     def _embed(self, names: Sequence[str]) -> Tensor:
         tokens = self._tokens(names, self.model.config.text_config.max_position_embeddings)
         return self.towers.get_text_features(**tokens).pooler_output
 
-    def _detect(self, jobs: Sequence[tuple[Image, Tensor]]) -> list[list[Detection]]:
+    def _detect(self, jobs: Sequence[tuple[Image, Tensor]]) -> Tensor:
+        """[prompts of all images, boxes, 5] on the device: each prompt's best boxes, and their scores."""
         grid = self.model.image_embedder(self._pixels([image for image, _ in jobs]))[0]
         patches = grid.flatten(1, 2)
-        centre, size = self.model.box_predictor(patches, grid).float().cpu().chunk(2, dim=-1)
+        centre, size = self.model.box_predictor(patches, grid).float().chunk(2, dim=-1)
+        corners = torch.cat([centre - size / 2, centre + size / 2], dim=-1)
         found = []
-        for (image, queries), own, boxes in zip(
-            jobs, patches, torch.cat([centre - size / 2, centre + size / 2], dim=-1), strict=True
-        ):
-            if getattr(self.processor.image_processor, "do_pad", False):  # OWLv2 pads to a square
-                boxes = boxes * max(image.size) / torch.tensor(image.size * 2)
-            logits = self.model.class_predictor(own[None], queries[None])[0][0].float().cpu()
-            scores, best = logits.sigmoid().topk(min(_BOXES_PER_PROMPT, len(logits)), dim=0)
-            found.append(
-                [
-                    Detection(prompt, tuple(boxes[best[rank, prompt]].tolist()), float(scores[rank, prompt]))
-                    for rank, prompt in (scores > self.threshold).nonzero().tolist()
-                ]
-            )
-        return found
+        for (_, queries), own, boxes in zip(jobs, patches, corners, strict=True):
+            logits = self.model.class_predictor(own[None], queries[None])[0][0].float()
+            scores, best = logits.T.sigmoid().topk(min(_BOXES_PER_PROMPT, len(logits)))
+            found.append(torch.cat([boxes[best], scores[..., None]], dim=-1))
+        return torch.cat(found)
+
+    def _detections(self, image: Image, found: Tensor) -> list[Detection]:
+        """The confident ones among an image's rows of `_detect`."""
+        boxes, scores = found[..., :4], found[..., 4]
+        if getattr(self.processor.image_processor, "do_pad", False):  # OWLv2 pads to a square
+            boxes = boxes * max(image.size) / torch.tensor(image.size * 2)
+        return [
+            Detection(prompt, tuple(boxes[prompt, rank].tolist()), float(scores[prompt, rank]))
+            for rank, prompt in (self.threshold < scores.T).nonzero().tolist()
+        ]
 
 
 class Sam3(_Pretrained):
@@ -130,6 +136,3 @@ class Sam3(_Pretrained):
             for (prompt, _), result in zip(prompts, results, strict=True)
             for score, box, mask in zip(result["scores"], result["boxes"], result["masks"], strict=True)
         ]
-
-
-GROUNDING_BACKENDS = {"owl": Owl, "sam3": Sam3}

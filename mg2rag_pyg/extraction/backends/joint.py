@@ -1,10 +1,7 @@
-"""The joint space of text and images: CLIP and SigLIP through transformers, open_clip, and EVA-CLIP."""
+"""The joint space of text and images: what its back ends share, and CLIP and SigLIP through transformers."""
 
-import json
-import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -12,13 +9,13 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from ...errors import ModelError, require
+from ...errors import ModelError
 from ..config import JointConfig
 from ..roles import JointEncoder
 from ..runtime import fingerprint, hub_revision, in_batches, pretrained
 
 
-class _Towers(JointEncoder):
+class Towers(JointEncoder):
     """Batching and identity, common to the back ends."""
 
     def _adopt(self, model: Any, config: JointConfig, device: torch.device, dtype: torch.dtype) -> None:
@@ -33,9 +30,11 @@ class _Towers(JointEncoder):
     def _images(self, images: Sequence[Image]) -> Tensor: ...
 
     def _run(self, tower: Callable[[Any], Tensor], items: Sequence[Any], cpu_batch: int) -> Tensor:
-        size = cpu_batch if self.device.type == "cpu" else 16 * cpu_batch
+        size = cpu_batch if self.device.type == "cpu" else 32 * cpu_batch
         with self._lock, torch.inference_mode():
-            return torch.cat([batch.float().cpu() for batch in in_batches(tower, items, size)])
+            # A copy, since a pooled vector can be a view that keeps all of its batch's states on the device.
+            batches = in_batches(lambda batch: tower(batch).to(torch.float32, copy=True), items, size)
+            return torch.cat(list(batches)).cpu()
 
     def encode(self, texts: Sequence[str], query: bool = False) -> Tensor:
         return self._run(self._texts, texts, 32)
@@ -44,17 +43,22 @@ class _Towers(JointEncoder):
         return self._run(self._images, images, 8)
 
 
-class TransformersClip(_Towers):
+class TransformersClip(Towers):
     def __init__(self, config: JointConfig, device: torch.device, dtype: torch.dtype, trust: bool) -> None:
-        from transformers import AutoModel, AutoTokenizer
+        from transformers import AutoTokenizer
 
-        model = pretrained(AutoModel.from_pretrained, config.model, dtype=dtype, trust_remote_code=trust)
+        model = self._model(config.model, dtype, trust)
         self._adopt(model, config, device, dtype)
         self.revision = hub_revision(config.model)
         self.tokenizer = pretrained(AutoTokenizer.from_pretrained, config.model, trust_remote_code=trust)
         self.processor = self._processor(trust)
         self.positions = model.config.text_config.max_position_embeddings
         self.max_tokens = self.positions - self.tokenizer.num_special_tokens_to_add()
+
+    def _model(self, name: str, dtype: torch.dtype, trust: bool) -> Any:
+        from transformers import AutoModel
+
+        return pretrained(AutoModel.from_pretrained, name, dtype=dtype, trust_remote_code=trust)
 
     def _processor(self, trust: bool) -> Any:
         from transformers import AutoImageProcessor
@@ -84,77 +88,3 @@ class TransformersClip(_Towers):
 
     def _images(self, images: Sequence[Image]) -> Tensor:
         return self.model.get_image_features(**self._pixels(images)).pooler_output
-
-
-class EvaClip(TransformersClip):
-    """EVA-CLIP-8B and its siblings, whose classes are code in their repositories."""
-
-    def __init__(self, config: JointConfig, device: torch.device, dtype: torch.dtype, trust: bool) -> None:
-        if not trust:
-            raise ModelError(
-                f"{config.model} runs code from its repository: allow that with --trust-remote-code"
-            )
-        super().__init__(config, device, dtype, trust)
-
-    def _processor(self, trust: bool) -> Any:
-        from transformers import CLIPImageProcessor
-
-        side = self.model.config.vision_config.image_size
-        return CLIPImageProcessor(size={"shortest_edge": side}, crop_size=side)
-
-    def _texts(self, texts: Sequence[str]) -> Tensor:
-        return self.model.encode_text(self._tokens(texts)["input_ids"])
-
-    def _images(self, images: Sequence[Image]) -> Tensor:
-        return self.model.encode_image(self._pixels(images)["pixel_values"])
-
-
-class OpenClip(_Towers):
-    """`model` is an architecture with a `pretrained` tag or file, `hf-hub:REPO` or `local-dir:FOLDER`."""
-
-    def __init__(self, config: JointConfig, device: torch.device, dtype: torch.dtype, trust: bool) -> None:
-        open_clip = require("open_clip", "open-clip")
-        # open_clip only warns when the architecture's activation is not the one that the weights had.
-        quick = open_clip.get_pretrained_cfg(config.model, config.pretrained or "").get("quick_gelu", False)
-
-        def load(name: str, local_files_only: bool = False) -> tuple[Any, Any, Any]:
-            if not trust:
-                _refuse_code(name)
-            # Unlike create_model, this never falls back on random weights.
-            pair = open_clip.create_model_from_pretrained(name, config.pretrained, force_quick_gelu=quick)
-            return *pair, open_clip.get_tokenizer(name)
-
-        model, self.transform, self.tokenizer = pretrained(load, config.model)
-        self._adopt(model, config, device, dtype)
-        self.max_tokens = self.tokenizer.context_length - 2
-
-    def count_tokens(self, texts: Sequence[str]) -> list[int]:
-        tokenizer = getattr(self.tokenizer, "tokenizer", self.tokenizer)  # some wrap a transformers one
-        with self._lock:
-            return [len(tokenizer.encode(text)) for text in texts]
-
-    def _texts(self, texts: Sequence[str]) -> Tensor:
-        return self.model.encode_text(self.tokenizer(list(texts)).to(self.device))
-
-    def _images(self, images: Sequence[Image]) -> Tensor:
-        pixels = torch.stack([self.transform(image) for image in images])
-        return self.model.encode_image(pixels.to(self.device, self.dtype))
-
-
-def _refuse_code(name: str) -> None:
-    """An open_clip config can name an audio tower, which is unpickled, or a text tower with its own code."""
-    from huggingface_hub import hf_hub_download
-
-    scheme, _, place = name.partition(":")
-    if scheme not in ("hf-hub", "local-dir"):  # one of open_clip's own
-        return
-    file = "open_clip_config.json"
-    path = Path(place, file) if scheme == "local-dir" else Path(hf_hub_download(place, file))
-    settings = json.dumps(json.loads(path.read_bytes())["model_cfg"])
-    if found := re.search(r'"(audio_cfg|hf_model_\w+|trust_remote_code)"', settings):
-        raise ModelError(
-            f"its config sets {found[1]}, which can run code: allow that with --trust-remote-code"
-        )
-
-
-JOINT_BACKENDS = {"transformers": TransformersClip, "eva-clip": EvaClip, "open_clip": OpenClip}

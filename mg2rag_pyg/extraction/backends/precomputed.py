@@ -35,7 +35,9 @@ class Precomputed(TextEncoder):
         for document in documents:
             if len(document.sections) > 1 or any(section.start for section in document.sections):
                 raise InputError(f"document {document.id!r} has sections, so one vector cannot stand for it")
-        self._rows = {_key(d): row for row, d in enumerate(documents)}
+        self._rows: dict[str, dict[str, int]] = {}  # by passage, then by id
+        for row, document in enumerate(documents):
+            self._rows.setdefault(_key(document), {})[document.id] = row
         self._vectors = unit_rows(np.empty((0, 1)) if vectors is None else vectors, len(documents), self)
         self._queries = (
             queries if callable(queries) else {Query(q).text: v for q, v in (queries or {}).items()}
@@ -49,12 +51,26 @@ class Precomputed(TextEncoder):
         return np.stack([self._queries[text] for text in texts])
 
     def embed_passages(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> tuple[Tensor, Tensor]:
-        try:
-            rows = [self._rows["".join(text.split())] for text in texts]
-        except KeyError as error:
-            raise InputError(f"{self.name} has no vector for the document {error.args[0][:80]!r}") from None
+        return self.embed_chunks([""] * len(texts), texts, spans)
+
+    def embed_chunks(
+        self, ids: Sequence[str], texts: Sequence[str], spans: Sequence[Sequence[Span]]
+    ) -> tuple[Tensor, Tensor]:
+        rows = [self._row(id, text) for id, text in zip(ids, texts, strict=True)]
         sentences = [row for row, own in zip(rows, spans, strict=True) for _ in own]
         return self._vectors[rows], self._vectors[sentences]
+
+    def _row(self, id: str, text: str) -> int:
+        """The document's own vector. One that was not given may share that of an equal text."""
+        equals = self._rows.get("".join(text.split()), {})
+        if id in equals:
+            return equals[id]
+        rows = list(equals.values())
+        if not rows:
+            raise InputError(f"{self.name} has no vector for the document {text[:80]!r}")
+        if not (self._vectors[rows] == self._vectors[rows[0]]).all():
+            raise InputError(f"{self.name} has several vectors for {text[:80]!r}, and none under its id")
+        return rows[0]
 
 
 def _key(document: Document) -> str:

@@ -1,11 +1,9 @@
 """The text space: any sentence-transformers model."""
 
-import re
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from functools import partial
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -15,38 +13,42 @@ from torch import Tensor
 from ...documents.chunking import Span
 from ..config import TextConfig
 from ..roles import TextEncoder, unit_rows
-from ..runtime import fingerprint, hub_revision, in_batches, pretrained
-
-_PAD_TO = 8  # a text's padded length depends on it alone, so its batch does not change its vector
+from ..runtime import cached_folder, fingerprint, hub_revision, in_batches, pretrained
+from .mean_pooling import Tokenized, mean_pool
+from .prefixes import prefixes
 
 
 class SentenceEncoder(TextEncoder):
     """With a mean-pooling model, sentence vectors are pooled from their passage's own forward pass.
 
     That takes a third of the time, and a sentence that starts with "She" knows who she is.
+    Passages are computed in `dtype`; queries keep the model's own precision.
     """
 
     def __init__(self, model: Any, config: TextConfig, dtype: torch.dtype) -> None:
+        from tokenizers import Tokenizer
+
         self.model, self.dtype = model.eval(), dtype
-        self.name, self.fingerprint = config.model, fingerprint(model)
-        self.revision = hub_revision(config.model)
-        self.prefix = _prefixes(model, config)
+        self.name, self.revision = config.model, hub_revision(config.model)
+        weights = fingerprint(model)
+        self.query_prefix, self.passage_prefix = prefixes(model, config, weights)
+        self.fingerprint = f"{weights} {self._usage()}"
         layers = [type(layer).__name__ for layer in model if type(layer).__name__ != "Normalize"]
         self.pools = (
             layers == ["Transformer", "Pooling"]
             and model[1].pooling_mode == "mean"
             and model[1].include_prompt
         )
-        from tokenizers import Tokenizer
-
+        reader = _passage_reader(model)
         # A private copy with no padding or truncation state is safe to share between threads.
         self.tokenizer = Tokenizer.from_str(
-            getattr(model.tokenizer, "backend_tokenizer", model.tokenizer).to_str()
+            getattr(reader.tokenizer, "backend_tokenizer", reader.tokenizer).to_str()
         )
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
-        overhead = max(len(self.tokenizer.encode(prefix)) for prefix in self.prefix.values())
-        self.max_tokens = int(min(model.max_seq_length, 512)) - overhead
+        overhead = max(len(self.tokenizer.encode(p)) for p in (self.query_prefix, self.passage_prefix))
+        limit = getattr(reader, "document_length", None) or reader.max_seq_length
+        self.max_tokens = int(min(limit, 512)) - overhead
         self._lock = Lock()
 
     @classmethod
@@ -61,7 +63,10 @@ class SentenceEncoder(TextEncoder):
             "trust_remote_code": trust,
             "model_kwargs": {"dtype": torch.float32},
         }
-        return cls(pretrained(SentenceTransformer, config.model, **options), config, dtype)
+        name, full_name = config.model, f"sentence-transformers/{config.model}"
+        if not Path(name).is_dir() and cached_folder(full_name):  # that owner may be left out
+            name = full_name
+        return cls(pretrained(SentenceTransformer, name, **options), config, dtype)
 
     @classmethod
     def wrap(cls, model: Any, config: TextConfig | None) -> "SentenceEncoder":
@@ -77,15 +82,16 @@ class SentenceEncoder(TextEncoder):
     def encode(self, texts: Sequence[str], query: bool = False) -> Tensor:
         if self.pools:
             return self._pool(texts, [[] for _ in texts], query)[0]
+        encode = self.model.encode_query if query else self.model.encode_document  # a Router has two towers
 
         def run(rows: Sequence[int]) -> Tensor:
             options = {"batch_size": len(rows), "convert_to_tensor": True, "show_progress_bar": False}
-            return self.model.encode([texts[row] for row in rows], prompt=self.prefix[query], **options).cpu()
+            return encode([texts[row] for row in rows], prompt=self._prefix(query), **options).float()
 
         order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
-        with self._lock:
+        with self._lock, self._precision(query):
             vectors = torch.cat(list(in_batches(run, order, 32 if self.model.device.type == "cpu" else 256)))
-        return vectors[torch.tensor(order).argsort()]
+        return vectors.cpu()[torch.tensor(order).argsort()]
 
     def embed_passages(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> tuple[Tensor, Tensor]:
         if not self.pools:
@@ -96,57 +102,41 @@ class SentenceEncoder(TextEncoder):
     def _pool(
         self, texts: Sequence[str], spans: Sequence[Sequence[Span]], query: bool
     ) -> tuple[Tensor, Tensor]:
-        """Mean token vectors over each text and each of its spans."""
-        prefix = self.prefix[query]
+        """Mean token vectors over each text, and over each of its spans."""
+        prefix = self._prefix(query)
         keys = [(text, tuple(own)) for text, own in zip(texts, spans, strict=True)]
         distinct = list(dict.fromkeys(keys))
-        pooled, by_length = {}, defaultdict(list)
-        limit = self.model.max_seq_length
-        for key, tokens in zip(
-            distinct, self.tokenizer.encode_batch([prefix + t for t, _ in distinct]), strict=True
-        ):
-            if len(tokens) > limit:  # a huge title: read it in pieces
-                text, own = key
-                pooled[key] = self.embed([text, *(text[a:b] for a, b in own)], query)
+        encodings = self.tokenizer.encode_batch([prefix + text for text, _ in distinct])
+        pooled, fitting = {}, {}
+        for (text, own), tokens in zip(distinct, encodings, strict=True):
+            if len(tokens) > self.model.max_seq_length:  # a huge title: read it in pieces
+                pooled[text, own] = self.embed([text, *(text[a:b] for a, b in own)], query)
             else:
-                by_length[min(len(tokens) + -len(tokens) % _PAD_TO, limit)].append((key, tokens))
-        budget = 2048 if self.model.device.type == "cpu" else 65536
-        for length, items in by_length.items():
-            run = partial(self._forward, length=length, shift=len(prefix), query=query)
-            for batch in in_batches(run, items, max(1, budget // length)):
-                pooled.update(batch)
+                fitting[text, own] = Tokenized(tokens, [(a + len(prefix), b + len(prefix)) for a, b in own])
+        if fitting:
+            with self._precision(query):
+                pooled.update(zip(fitting, mean_pool(self.model, list(fitting.values())), strict=True))
         return torch.stack([pooled[key][0] for key in keys]), torch.cat([pooled[key][1:] for key in keys])
 
-    @torch.inference_mode()
-    def _forward(self, items: Sequence[Any], length: int, shift: int, query: bool) -> dict[Any, Tensor]:
-        """For each (key, tokens): the text's vector, then its spans'. Queries keep full precision."""
-        device = self.model.device
-        for _, tokens in items:
-            tokens.pad(length, pad_id=self.model.tokenizer.pad_token_id or 0)
-        ids = torch.tensor([tokens.ids for _, tokens in items], device=device)
-        mask = torch.tensor([tokens.attention_mask for _, tokens in items])
-        with torch.autocast(device.type, self.dtype, enabled=not query and self.dtype != torch.float32):
-            hidden = self.model.transformers_model(input_ids=ids, attention_mask=mask.to(device))[0]
-        pooled = {}
-        for (key, tokens), states, real in zip(items, hidden.float().cpu(), mask, strict=True):
-            members = real[None].bool()
-            if key[1]:
-                ends = torch.tensor([end for _, end in tokens.offsets]) - shift
-                bounds = torch.tensor(key[1])
-                inside = (ends > bounds[:, :1]) & (ends <= bounds[:, 1:])
-                members = torch.cat([members, inside | members & ~inside.any(1, keepdim=True)])
-            total = members.double() @ states.double()  # so that the number of threads is lost in float32
-            pooled[key] = torch.nn.functional.normalize(total.float(), dim=1)
-        return pooled
+    def _prefix(self, query: bool) -> str:
+        return self.query_prefix if query else self.passage_prefix
+
+    def _precision(self, query: bool) -> torch.autocast:
+        lower = not query and self.dtype != torch.float32
+        return torch.autocast(self.model.device.type, self.dtype, enabled=lower)
+
+    def _usage(self) -> str:
+        """What decides a vector besides the weights. Indexes record this text: do not reword it."""
+        parts = [f"prefixes={self.query_prefix!r},{self.passage_prefix!r}"]
+        for layer in self.model.modules():
+            if type(layer).__name__ == "Pooling":
+                parts.append(f"pooling={layer.pooling_mode}{'' if layer.include_prompt else '-prefix'}")
+        if self.model.truncate_dim:
+            parts.append(f"width={self.model.truncate_dim}")
+        return " ".join(parts)
 
 
-def _prefixes(model: Any, config: TextConfig) -> dict[bool, str]:
-    """What goes before a query (True) and a passage (False): as configured, else as the model declares."""
-    # The E5 models need these prefixes and do not declare them.
-    e5 = bool(re.search(r"\be5-(small|base|large)(?!-instruct)", config.model))
-    query = model.prompts.get("query") or "query: " * e5
-    passage = model.prompts.get("document") or model.prompts.get("passage") or "passage: " * e5
-    return {
-        True: query if config.query_prefix is None else config.query_prefix,
-        False: passage if config.passage_prefix is None else config.passage_prefix,
-    }
+def _passage_reader(model: Any) -> Any:
+    """The module that tokenizes passages. In a Router, it is the first of the document tower."""
+    towers = getattr(model[0], "sub_modules", {})
+    return towers["document"][0] if "document" in towers else model[0]
