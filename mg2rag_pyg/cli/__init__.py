@@ -14,7 +14,7 @@ from importlib import import_module
 
 from ..errors import MG2RAGError
 
-COMMANDS = ("demo", "index", "search", "ask", "remove", "info", "eval", "train")
+COMMANDS = ("demo", "index", "search", "ask", "remove", "info", "eval", "train", "download")
 
 _QUIET = {
     "HF_HUB_VERBOSITY": "error",
