@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=100)
     kills, rng, outcomes = parser.parse_args().kills, random.Random(0), Counter()
     torch.set_num_threads(1)  # a fork keeps no thread pool
-    with tempfile.TemporaryDirectory() as scratch, patch.object(update, "_WINDOW", 600):
+    with tempfile.TemporaryDirectory() as scratch, patch.object(update, "window_size", lambda _: 600):
         old, new = (build(d, Path(scratch, n), device="cpu") for d, n in ((OLD, "old"), (NEW, "new")))
         states, path, lasts = {"old index": old.info(), "new index": new.info()}, Path(scratch, "work"), {}
         while outcomes["kills"] < kills:

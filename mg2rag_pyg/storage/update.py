@@ -15,7 +15,7 @@ from ..documents import Document
 from ..documents.images import load_image
 from ..errors import InputError
 from ..extraction.digest import document_digest
-from ..extraction.engines import Engine, Job
+from ..extraction.engines import Engine, Job, window_size
 from ..extraction.extract import embed_joint, extract
 from ..extraction.models import Models
 from ..extraction.pictures import IMAGE_SIDE, decode, with_images
@@ -25,7 +25,6 @@ from .snapshot import image_path, is_whole_jpeg, read_snapshot
 from .sources import Label, Prune, Sources, labels_of
 from .writer import Writer
 
-_WINDOW = 200_000  # characters of work between two entries in the journal
 _IMAGE = 12_000  # an image costs about as much as this many characters
 
 
@@ -81,7 +80,8 @@ def update(writer: Writer, request: Request, models: Models, engine: Engine, pro
 
     todo = pool.reuse(todo)
     todo.sort(key=_cost)  # texts of like length batch without padding
-    spans, costs = _windows(list(map(_cost, todo)))
+    window = window_size(models.device)
+    spans, costs = _windows(list(map(_cost, todo)), window)
     run(extract, [todo[span] for span in spans], costs, f"indexing {len(todo):,} documents")
 
     for id, (digest, _, _) in wanted.items():
@@ -96,7 +96,8 @@ def update(writer: Writer, request: Request, models: Models, engine: Engine, pro
     )
     if joint and (lacking := {digest for digest in digests if not pool.row[digest].joint}):
         table = _labelled(pool, {id: label for id, label in after.items() if label.digest in lacking})
-        spans, costs = _windows([4 * size + 100 for size in pc.utf8_length(table["text"]).to_pylist()])
+        lengths = pc.utf8_length(table["text"]).to_pylist()
+        spans, costs = _windows([4 * length + 100 for length in lengths], window)
         run(embed_joint, [table[span] for span in spans], costs, "embedding text for photo search")
 
     manifest = Manifest(config=models.config, models=models.identities, joint=joint, origins=origins)
@@ -158,12 +159,12 @@ def _cost(document: Document) -> int:
     return 100 + len(document.text) + _IMAGE * len(document.images)
 
 
-def _windows(costs: Sequence[int]) -> tuple[list[slice], list[int]]:
-    """Consecutive slices that each cost about `_WINDOW`, and what they cost."""
+def _windows(costs: Sequence[int], size: int) -> tuple[list[slice], list[int]]:
+    """Consecutive slices that each cost about `size`, and what they cost."""
     spans, totals, start, total = [], [], 0, 0
     for end, cost in enumerate(costs, 1):
         total += cost
-        if total >= _WINDOW or end == len(costs):
+        if total >= size or end == len(costs):
             spans.append(slice(start, end))
             totals.append(total)
             start, total = end, 0

@@ -12,6 +12,7 @@ from mg2rag_pyg import Document, Index, Query
 from mg2rag_pyg.documents import Figure, Section
 from mg2rag_pyg.documents.files import read_documents
 from mg2rag_pyg.extraction import Detection
+from mg2rag_pyg.extraction.backends.mean_pooling import mean_pool
 from mg2rag_pyg.extraction.config import load_config
 from mg2rag_pyg.extraction.extract import extract
 from mg2rag_pyg.extraction.models import Models
@@ -118,12 +119,11 @@ def test_the_default_models_embed_and_ground(tmp_path, default_models):
 
 def test_the_default_text_encoder_reads_every_token(real_models, monkeypatch):
     encoder, lengths = real_models.text, []
-    forward = encoder._forward
 
-    def watched(items, **options):
-        lengths.extend(len(tokens) for _, tokens in items)
-        return forward(items, **options)
+    def watched(model, texts):
+        lengths.extend(len(text.tokens) for text in texts)
+        return mean_pool(model, texts)
 
-    monkeypatch.setattr(encoder, "_forward", watched)
+    monkeypatch.setattr("mg2rag_pyg.extraction.backends.text.mean_pool", watched)
     (row,) = rows([Document("a", "日本" * 300 + "東京" * 100, "A title")], text=encoder)
     assert len(row["chunks"]) > 1 and max(lengths) <= 512 and sum(lengths) > 800

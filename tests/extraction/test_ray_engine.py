@@ -46,7 +46,7 @@ def test_the_index_equals_the_local_one_though_a_worker_is_killed(cluster, tmp_p
 
     picture("yellow", "red").save(photo)
     monkeypatch.chdir(tmp_path)  # the workers are elsewhere, so this relative path means nothing to them
-    monkeypatch.setattr(update, "_WINDOW", 1000)
+    monkeypatch.setattr(update, "window_size", lambda device: 1000)
     documents = [*DOCUMENTS, Document("sun", "A yellow sun.", images=["photo.png"])]
     build(documents, tmp_path / "local", device="cpu")
     build(documents, tmp_path / "ray", device="cpu", engine="ray", text=Mortal())

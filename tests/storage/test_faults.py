@@ -33,7 +33,7 @@ class Interrupted(FakeText):
 
 @pytest.fixture
 def unfinished(tmp_path, monkeypatch):
-    monkeypatch.setattr(update, "_WINDOW", 1)
+    monkeypatch.setattr(update, "window_size", lambda device: 1)
     documents = [*DOCUMENTS[:3], Document("lawn", "Kew " * 20, images=[picture("green")])]
     with pytest.raises(KeyboardInterrupt):
         build(documents, tmp_path / "index", text=Interrupted())

@@ -120,7 +120,7 @@ def test_resuming_under_windows_rule(tmp_path, windows, monkeypatch):
                 raise KeyboardInterrupt
             return super().encode(texts, query)
 
-    monkeypatch.setattr(update, "_WINDOW", 1)
+    monkeypatch.setattr(update, "window_size", lambda device: 1)
     documents = [Document("a", "First."), Document("b", "Last and longest.")]
     with pytest.raises(KeyboardInterrupt):
         build(documents, tmp_path, text=Interrupted())
