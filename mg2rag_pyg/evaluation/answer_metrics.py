@@ -13,7 +13,8 @@ _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _NUMBER = re.compile(r"(?:(?<![\w.])-)?(?:\d+(?:,\d{3})*(?:\.\d+)?|(?<!\w)\.\d+)(?:[eE][-+]?\d+)?")
 _LETTER = re.compile(r"(?i:(?:the )?answer(?: is)?:? *)?[(*]*([A-Z]|[a-z](?=\W*$))(?:[.):*](?!\w)|$)", re.M)
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
+_EVQA_WORDS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
+_EVQA_WORDS |= {"none": "0", "true": "yes", "false": "no", "entailment": "yes", "contradiction": "no"}
 
 
 def normalize(text: str) -> str:
@@ -49,13 +50,17 @@ def evqa_match(reply: str, answers: Sequence[str], multi_answer: bool) -> float:
 
     def members(text: str, separator: str) -> set[str]:
         parts = re.split(separator, text) if multi_answer else [text]
-        return {" ".join(_DIGITS.get(word, word) for word in normalize(part).split()) for part in parts} - {
-            ""
-        }
+        return set(map(_evqa_normalize, parts)) - {""}
 
     said = members(reply, r",| and |&&| & ")
     golds = [members(answer, "&&") for answer in answers]
     return float(any(said & gold and len(said & gold) >= 0.5 * len(said | gold) for gold in golds))
+
+
+def _evqa_normalize(text: str) -> str:
+    text = re.sub("[‘’“”´]", "", text.lower()).translate(_PUNCTUATION)
+    words = normalize(re.sub(r"\bthe answer is\b", " ", text)).split()
+    return " ".join(_EVQA_WORDS.get(word, word) for word in words)
 
 
 def chosen(reply: str, choices: Sequence[str]) -> str | None:

@@ -52,6 +52,20 @@ def test_evqa(reply, multi, right):
 
 
 @pytest.mark.parametrize(
+    ("reply", "gold"),
+    [
+        ("The answer is: oak", "oak"),
+        ("‘King’s oak’", "king's oak"),
+        ("None", "0"),
+        ("True.", "yes"),
+        ("no", "false"),
+    ],
+)
+def test_evqa_normalizes_as_its_script_does(reply, gold):
+    assert evqa_match(reply, [gold], False) == 1
+
+
+@pytest.mark.parametrize(
     ("reply", "row"),
     [
         ("B", 1),

@@ -161,9 +161,10 @@ def test_evqa(tmp_path):
     }
     picture = f"kb_images/{hashlib.sha256(b'https://example.org/oak.png').hexdigest()}.png"
     files = {
-        "test.csv": "wikipedia_url,question,question_type,answer,dataset_name,dataset_image_ids\n"
-        'u/oak,"What, then, is it for?",multi_answer,barrels&&ships|casks&&ships,inaturalist,5|6\n'
-        "u/oak|u/elm,Who built it?,2_hop,Ann,landmarks,abcdef\n",
+        "test.csv": "wikipedia_url,question,question_type,answer,dataset_name,dataset_image_ids,"
+        "evidence_section_id\n"
+        'u/oak,"What, then, is it for?",multi_answer,barrels&&ships|casks&&ships,inaturalist,5|6,2\n'
+        "u/oak|u/elm,Who built it?,2_hop,Ann,landmarks,abcdef,2|0\n",
         "inaturalist/val_id2name.json": {"5": "val/oak/x.jpg"},
         "encyclopedic_kb_wiki.json": {"u/oak": page, "u/elm": page},
         picture: "",
@@ -178,6 +179,8 @@ def test_evqa(tmp_path):
         ("Oak", "A tree"),
         ("Uses", "Barrel"),
     ]
+    assert [oak.text[start:end] for _, start, end in first.passages] == ["Barrels and ships."]
+    assert hop.passages == (*first.passages, Passage("u/elm", 0, 7))
     assert (oak.figures[0].image, oak.figures[0].offset) == (tmp_path / picture, oak.sections[1].start)
 
     write(tmp_path, {"encyclopedic_kb_wiki.json": json.dumps({"u/oak": page, "u/elm": page})[:-20]})
@@ -187,8 +190,9 @@ def test_evqa(tmp_path):
         next(stream)
 
 
-def test_infoseek(tmp_path):
-    answers = {"a": ["oak", "Quercus"], "b": ["9", "11"], "c": [{"wikidata": 5, "range": [4.5, 5.5]}]}
+@pytest.mark.parametrize("wrap", [lambda range: [range], dict], ids=["in a list", "bare"])
+def test_infoseek(tmp_path, wrap):
+    answers = {"a": ["oak", "Quercus"], "b": ["9", "11"], "c": wrap({"wikidata": 5, "range": [4.5, 5.5]})}
     common = {"image_id": "oven_1", "question": "Q", "answer": ["10"], "data_split": "val_unseen_entity"}
     files = {
         "infoseek_val.jsonl": [

@@ -92,3 +92,8 @@ def by_stem(folder: Path) -> Callable[[str], Path]:
 def passage_id(title: str, text: str) -> str:
     """An id for a passage that has none. Copies that differ only in white space get the same one."""
     return hashlib.sha256(json.dumps(["".join(s.split()) for s in (title, text)]).encode()).hexdigest()[:16]
+
+
+def as_list(value: Any) -> list[Any]:
+    """A field that may hold nothing, one value or a list."""
+    return value if isinstance(value, list) else [] if value in (None, "") else [value]

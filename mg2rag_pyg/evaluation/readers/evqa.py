@@ -1,7 +1,9 @@
 """Encyclopedic-VQA (Mensink et al. 2023): `SPLIT.csv` and `encyclopedic_kb_wiki.json`."""
 
 import hashlib
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import accumulate, count
 from pathlib import Path
@@ -9,12 +11,18 @@ from pathlib import Path
 from ...documents import Document, Query
 from ...documents.document import Figure, Section
 from ...documents.records import Record
-from ..dataset import Dataset, Question
-from .common import by_stem, load_json, need, parse, parse_members, split_file
+from ...documents.values import clean_text
+from ..dataset import Dataset, Passage, Question
+from .common import by_stem, find, load_json, need, parse, parse_members, split_file
+
+_PAGES = "encyclopedic_kb_wiki.json"
 
 
 def read(folder: Path, split: str) -> Dataset:
-    """A row gives one question for each of its photos. A page's id is its URL."""
+    """A row gives one question for each of its photos. A page's id is its URL.
+
+    A question's passages are its evidence sections, which are looked up in the knowledge base.
+    """
 
     @cache
     def inaturalist() -> dict[str, str]:
@@ -27,10 +35,11 @@ def read(folder: Path, split: str) -> Dataset:
         return folder / source / inaturalist().get(id, f"{id}.jpg")
 
     rows = count()
+    evidence: dict[str, list[tuple[str, int]]] = {}  # question's id -> (page, section's number)
 
     def questions(record: Record) -> list[Question]:
         row = next(rows)
-        return [
+        asked = [
             Question(
                 Query(record["question"], photo(record["dataset_name"], id), f"{split}-{row}-{id}"),
                 dict.fromkeys(record["wikipedia_url"].split("|"), 1),
@@ -40,13 +49,14 @@ def read(folder: Path, split: str) -> Dataset:
             )
             for id in dict.fromkeys(record["dataset_image_ids"].split("|"))
         ]
+        evidence.update((question.query.id, _evidence(record)) for question in asked)
+        return asked
 
     def documents() -> Iterator[Document]:
-        path, image = need(folder, "encyclopedic_kb_wiki.json"), by_stem(folder / "kb_images")
+        path, image = need(folder, _PAGES), by_stem(folder / "kb_images")
 
         def page(url: str, record: Record) -> Document:
-            texts = [text.strip() for text in record["section_texts"]]
-            starts = [0, *accumulate(len(text) + 2 if text else 0 for text in texts)]
+            texts, starts = _sections(record)
             whole = "\n\n".join(filter(None, texts))
             titled = zip(starts[:-1], record["section_titles"], texts, strict=True)
             last = max(len(whole) - 1, 0)
@@ -59,5 +69,42 @@ def read(folder: Path, split: str) -> Dataset:
 
         return parse_members(path, page)
 
-    found = parse(split_file(folder, "", split, ".csv"), questions)
-    return Dataset("evqa", [question for each in found for question in each], documents, "evqa")
+    found = [q for each in parse(split_file(folder, "", split, ".csv"), questions) for q in each]
+    spans = _spans(folder, {url for places in evidence.values() for url, _ in places})
+    marked = [
+        replace(question, passages=tuple(spans[at] for at in evidence[question.query.id] if at in spans))
+        for question in found
+    ]
+    return Dataset("evqa", marked, documents, "evqa")
+
+
+def _evidence(record: Record) -> list[tuple[str, int]]:
+    """A two-hop question names one section in each of its pages."""
+    urls = record["wikipedia_url"].split("|")
+    cells = str(record.get("evidence_section_id", "")).split("|")
+    pairs = zip(urls * len(cells) if len(urls) == 1 else urls, cells, strict=False)
+    return list(dict.fromkeys((url, int(float(n))) for url, n in pairs if re.fullmatch(r"\d+(\.0)?", n)))
+
+
+def _sections(page: Record) -> tuple[list[str], list[int]]:
+    """The sections' texts, and where each starts once those that are not empty are joined."""
+    texts = [clean_text(text).strip() for text in page["section_texts"]]
+    return texts, [0, *accumulate(len(text) + 2 if text else 0 for text in texts)]
+
+
+def _spans(folder: Path, urls: set[str]) -> dict[tuple[str, int], Passage]:
+    """(page, section's number) -> its span. The knowledge base is read as far as the last of `urls`."""
+    spans: dict[tuple[str, int], Passage] = {}
+    if not urls or (path := find(folder, _PAGES)) is None:
+        return spans
+    left = set(urls)
+    for url, (texts, starts) in parse_members(
+        path, lambda u, p: (u, _sections(p) if u in left else ([], []))
+    ):
+        for number, text in enumerate(texts):
+            if text:
+                spans[url, number] = Passage(url, starts[number], starts[number] + len(text))
+        left.discard(url)
+        if not left:
+            break
+    return spans

@@ -8,7 +8,7 @@ from typing import Any
 from ...documents import Document, Query
 from ...documents.records import Record
 from ..dataset import Dataset, Question
-from .common import by_stem, find, need, parse, split_file
+from .common import as_list, by_stem, find, need, parse, split_file
 
 
 def read(folder: Path, split: str) -> Dataset:
@@ -22,10 +22,10 @@ def read(folder: Path, split: str) -> Dataset:
     entities, types = column("withkb", "entity_id"), column("qtype", "question_type")
 
     def question(record: Record) -> Question:
-        id, answers = record["data_id"], record.get("answer_eval", [])
+        id, answers = record["data_id"], as_list(record.get("answer_eval"))
         extra = {"data_split": record.get("data_split", split)}
         if bounds := _range(answers, types.get(id)):
-            extra["range"], answers = bounds, record["answer"]
+            extra["range"], answers = bounds, as_list(record["answer"])
         return Question(
             Query(record["question"], photo(record["image_id"]), id),
             {entities[id]: 1} if id in entities else {},
@@ -49,7 +49,7 @@ def read(folder: Path, split: str) -> Dataset:
 
 
 def _range(answers: list[Any], type: str | None) -> list[float] | None:
-    """The bounds of a numerical answer, which releases write as [{"range": [a, b]}] or as ["a", "b"]."""
+    """The bounds of a numerical answer, which releases write as {"range": [a, b]} or as ["a", "b"]."""
     if answers and isinstance(answers[0], dict):
         answers = answers[0]["range"]
     elif type is None:
