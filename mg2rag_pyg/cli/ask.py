@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 from .generator_options import add_generator, generator_from, prompt_options
@@ -28,12 +29,15 @@ def run(args: argparse.Namespace) -> None:
     from ..generation import answer
     from ..index import Index
 
+    load = generator_from(args)
     index = Index.open(args.index, device=args.device, trust_remote_code=args.trust_remote_code)
     # Search first, so that a bad query is refused before the answer model is downloaded.
     results = index.search(
         Query(args.text, args.image), args.k, retriever=args.retriever, **filters_from(args)
     )
-    reply = answer(results, generator_from(args), **prompt_options(args))
+    reply = answer(results, load() if results or args.budget == 0 else None, **prompt_options(args))
+    if reply.truncated:
+        print("mg2rag: the answer is cut off; raise --max-tokens", file=sys.stderr)
     print(json.dumps(to_json(reply), indent=2) if args.json else format_answer(reply))
     if args.html:
         args.html.write_text(render(reply), encoding="utf-8")

@@ -1,6 +1,7 @@
 """The options that choose an answer model, shared by `ask` and `eval --answers`."""
 
 import argparse
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -21,11 +22,16 @@ def add_generator(parser: argparse.ArgumentParser) -> None:
     option("--concurrency", type=int, metavar="N", help="calls to the server at once (default: 4)")
 
 
-def generator_from(args: argparse.Namespace) -> "Generator":
-    from ..generation import load_generator
+def generator_from(args: argparse.Namespace) -> Callable[[], "Generator"]:
+    """Check the options at once, and return the function that loads the model."""
+    from ..generation import check_options
+    from ..generation.generator import generator_loader
 
+    check_options(prompt_options(args))
     options = _given(args, "server", "max_tokens", "timeout", "retries", "concurrency")
-    return load_generator(args.model, device=args.device, trust_remote_code=args.trust_remote_code, **options)
+    return generator_loader(
+        args.model, device=args.device, trust_remote_code=args.trust_remote_code, **options
+    )
 
 
 def prompt_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -1,7 +1,16 @@
 """From hits to an answer: the prompt, and the models that read it."""
 
-from .answering import Answer, answer
+from .answering import NOTHING_FOUND, Answer, answer, check_options
 from .generator import DEFAULT_MODEL, Generator, load_generator
 from .prompt import prompt_text
 
-__all__ = ["DEFAULT_MODEL", "Answer", "Generator", "answer", "load_generator", "prompt_text"]
+__all__ = [
+    "DEFAULT_MODEL",
+    "NOTHING_FOUND",
+    "Answer",
+    "Generator",
+    "answer",
+    "check_options",
+    "load_generator",
+    "prompt_text",
+]

@@ -11,7 +11,7 @@ from PIL import Image
 
 from ..errors import ModelError
 from ..extraction.runtime import hub_revision, model_dtype, pretrained, resolve_device
-from .generator import IMAGE_SIDE, Generator
+from .generator import IMAGE_SIDE, Generator, Truncated
 
 
 class LocalGenerator(Generator):
@@ -63,8 +63,11 @@ class LocalGenerator(Generator):
             raise ModelError(f"the answer model failed: {' '.join(str(error).split())}") from error
         reply = output if self.seq2seq else output[inputs["input_ids"].size(1) :]
         text = self.tokenizer.decode(reply, skip_special_tokens=True).strip()
-        # A model that only continues text goes on to invent the next question.
-        return text if self.vision or self.tokenizer.chat_template else text.partition("\n")[0]
+        if "\n" in text and not (self.vision or self.tokenizer.chat_template):
+            return text.partition("\n")[0]  # a model that only continues text invents the next question
+        ends = self.model.generation_config.eos_token_id
+        finished = reply[-1].item() in (ends if isinstance(ends, list) else [ends])
+        return text if finished or len(reply) < self.max_tokens else Truncated(text)
 
     def _encode(self, prompt: str, images: Sequence[Image.Image] = ()) -> Any:
         # "<image>" or "</s>" in a document is text. A space after its first character keeps it so.

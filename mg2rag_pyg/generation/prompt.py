@@ -1,5 +1,6 @@
 """The prompt, and the evidence that fits into it."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from string import ascii_uppercase
 
 from ..documents import ImageSource, Query
 from ..errors import InputError
-from ..retrieval.hits import Hit, Results
+from ..retrieval.hits import Hit, ImageMatch, Results
 from .generator import Generator
 
 BUDGET = 6000
@@ -49,13 +50,9 @@ def build_prompt(
     """Take hits in rank order while they fit both `budget` characters and the model's context.
 
     The first that does not fit is cut around its matching sentence, and ends the list. The query's photo
-    and each passage's best image go along, up to `max_images` in all.
+    and one image of each passage go along, up to `max_images` in all.
     """
     query = results.query
-    if not query.text.strip():
-        raise InputError("an answer needs a question in words")
-    if budget < 0 or max_images < 0:
-        raise InputError(f"budget and max_images cannot be negative: got {budget} and {max_images}")
     if not generator.vision or not max_images:
         query, max_images = replace(query, image=None), 0
     bare = prompt = _compose(query, [], choices)
@@ -68,7 +65,7 @@ def build_prompt(
         return longer if fits else None
 
     for hit in results:
-        unseen = tuple(image for image in hit.images if image.path not in prompt.images)
+        unseen = tuple(image for image in _worth_showing(hit) if image.path not in prompt.images)
         room = len(prompt.images) < max_images
         hit = replace(hit, images=unseen[:1] if room else (), chain=tuple(hit.chain) if chains else ())
         if whole := extended(hit, len(hit.text)):
@@ -78,6 +75,12 @@ def build_prompt(
         fitting = bisect_left(lengths, True, key=lambda length: extended(hit, length) is None)
         return (fitting and extended(hit, lengths[fitting - 1])) or prompt
     return prompt
+
+
+def _worth_showing(hit: Hit) -> Sequence[ImageMatch]:
+    """The picture of the hit's page if there is one, since it holds the page's figures; else its images."""
+    pages = [image for image in hit.images if re.fullmatch(r"page \d+", image.name)]
+    return [image for image in pages if image.name == f"page {hit.position.page}"] or pages or hit.images
 
 
 def _compose(query: Query, passages: Sequence[Hit], choices: Sequence[str]) -> Prompt:

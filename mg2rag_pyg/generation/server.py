@@ -67,13 +67,27 @@ class ServerGenerator(Generator):
         except self._openai.APIConnectionError as error:
             raise ModelError(f"cannot reach {self.server}: {error.__cause__ or error}") from None
         except self._openai.APIStatusError as error:
-            raise ModelError(self._refusal(error.status_code, error.response.text, bool(images))) from None
+            raise ModelError(
+                self._status_error(error.status_code, error.response.text, bool(images))
+            ) from None
         except ValueError:  # the body is not JSON
             reply = None
+        return self._content(reply)
+
+    def _content(self, reply: Any) -> str:
+        """The text of a whole answer. Anything else that can come with status 200 is an error."""
         try:
-            return reply.choices[0].message.content or ""
+            if error := getattr(reply, "error", None) or getattr(reply.choices[0], "error", None):
+                raise ModelError(f"{self.server} reported an error: {self._quoted(str(error))}")
+            message, reason = reply.choices[0].message, reply.choices[0].finish_reason
+            text, refusal = message.content or "", message.refusal
         except (AttributeError, LookupError, TypeError):
             raise ModelError(f"{self.server} sent no chat completion: does its URL end in /v1?") from None
+        if refusal or reason == "content_filter":
+            raise ModelError(f"{self.model} refused to answer: {self._quoted(str(refusal or reason))}")
+        if reason == "length":
+            raise ModelError(f"the reply was cut off at {self.max_tokens} tokens: raise --max-tokens")
+        return text
 
     def _request(self, content: Any) -> Any:
         limits = self._limits
@@ -87,15 +101,18 @@ class ServerGenerator(Generator):
         self._limits = {"max_completion_tokens": self.max_tokens}
         return self._request(content)
 
-    def _refusal(self, status: int, body: str, with_images: bool) -> str:
-        body = body.replace(self._key, "***") if self._key else body
+    def _status_error(self, status: int, body: str, with_images: bool) -> str:
         hint = {
             400: "a text-only model needs --max-images 0" if with_images else "",
             401: "set MG2RAG_API_KEY",
             404: "check --model, and that the URL ends in /v1",
         }.get(status)
-        said = textwrap.shorten("".join(c if c.isprintable() else " " for c in body[:1000]), 300)
-        return f"{self.server} answered {status}: {said}" + (f" ({hint})" if hint else "")
+        return f"{self.server} answered {status}: {self._quoted(body)}" + (f" ({hint})" if hint else "")
+
+    def _quoted(self, said: str) -> str:
+        """The server's words as one short, printable line without the key."""
+        said = said.replace(self._key, "***") if self._key else said
+        return textwrap.shorten("".join(c if c.isprintable() else " " for c in said[:1000]), 300)
 
 
 def _host(server: str) -> str:

@@ -36,3 +36,18 @@ def test_json_with_the_default_model_and_a_photo(ask, tmp_path, capsys):
 def test_a_server_option_without_a_server_is_refused(ask, capsys):
     assert ask("--timeout", 5) == 1
     assert "--server" in capsys.readouterr().err
+
+
+def test_options_are_checked_before_the_index_is_opened(tmp_path, capsys):
+    assert cli.main(["ask", str(tmp_path / "absent"), "Why?", "--budget", "-1"]) == 1
+    assert "budget" in capsys.readouterr().err
+
+
+def test_nothing_found_loads_no_model(tmp_path, monkeypatch, capsys):
+    index = film_index(tmp_path)
+    monkeypatch.setattr(Index, "open", lambda *_, **__: index)
+    monkeypatch.setattr("mg2rag_pyg.generation.generator._load_local", lambda *_: pytest.fail("loaded"))
+    page = tmp_path / "why.html"
+    assert cli.main(["ask", str(index.path), "Qwerty?", "--retriever", "bm25", "--html", str(page)]) == 0
+    assert capsys.readouterr().out.startswith("Nothing was found")
+    assert "Nothing was found" in page.read_text("utf-8")

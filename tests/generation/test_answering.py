@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 from sample_hits import hit, image, results, two_hops
 
 from mg2rag_pyg.errors import InputError, ModelError
-from mg2rag_pyg.generation import Generator, answer, load_generator, prompt_text
+from mg2rag_pyg.generation import NOTHING_FOUND, Generator, answer, check_options, load_generator, prompt_text
 
 
 class Recorder(Generator):
@@ -82,8 +84,29 @@ def test_a_text_only_model_gets_no_image(tmp_path, vision, max_images):
     assert not reply.images and not model.images and "image" not in reply.prompt.lower()
 
 
-def test_reasoning_is_not_part_of_the_answer():
-    assert answer(results(), lambda prompt, images: "<think>Split?\nNo.</think>\nZagreb").text == "Zagreb"
+@pytest.mark.parametrize(
+    ("reply", "text"),
+    [
+        ("<think>Split?\nNo.</think>\nZagreb", "Zagreb"),
+        ("Split? No.\n</think>\nZagreb", "Zagreb"),
+        ("Between <think> and </think>", "Between <think> and </think>"),
+    ],
+)
+def test_reasoning_is_kept_apart_from_the_answer(reply, text):
+    said = answer(results(hit("Text.")), lambda prompt, images: reply)
+    assert (said.text, said.reply) == (text, reply)
+
+
+def test_with_no_hits_no_model_is_loaded_or_asked():
+    said = answer(results(), "./no-such-model")
+    assert (said.text, said.passages, said.reply) == (NOTHING_FOUND, (), "")
+    assert answer(results(), Recorder(), budget=0).text == "Zagreb"
+
+
+def test_a_page_is_shown_in_place_of_its_figures(tmp_path):
+    figure, page = image(tmp_path, "red"), replace(image(tmp_path, "blue"), name="page 3")
+    hits = [hit(text, images=[figure, page], page=3) for text in ("Top.", "Bottom.")]
+    assert answer(results(*hits), Recorder()).images == (page.path,)
 
 
 @pytest.mark.parametrize(
@@ -93,15 +116,17 @@ def test_reasoning_is_not_part_of_the_answer():
 )
 def test_no_reply_is_an_error(function):
     with pytest.raises(ModelError):
-        answer(results(), function)
+        answer(results(hit("Text.")), function)
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda: answer(results(text=" ", photo=Image.new("RGB", (8, 8))), Recorder()), "question in words"),
-        (lambda: answer(results(text="x" * 500), Recorder(context=200)), "too long"),
+        (lambda: answer(results(hit("Text."), text="x" * 500), Recorder(context=200)), "too long"),
         (lambda: answer(results(), Recorder(), budget=-1), "negative"),
+        (lambda: answer(results(hit("Text. " * 50)), Recorder(), budget=9), "no passage fits"),
+        (lambda: check_options({"budjet": 9}), "unknown option 'budjet'"),
         (lambda: load_generator(max_tokens=0), "max_tokens"),
         (lambda: load_generator(timeout=3), "--server"),
     ],

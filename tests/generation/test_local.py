@@ -22,7 +22,10 @@ def test_the_default_model_reads_passages_and_keeps_control_tokens_as_text(defau
 
 def test_the_default_model_sees_the_photo_as_one_tile(default_model):
     photo = Image.new("RGB", (640, 480), "red")
-    assert "red" in answer(results(text="What color is this?", photo=photo), default_model).text.lower()
+    assert (
+        "red"
+        in answer(results(text="What color is this?", photo=photo), default_model, budget=0).text.lower()
+    )
     assert default_model.fits("Why?", 100) and not default_model.fits("Why?", 200)
 
 
@@ -36,8 +39,10 @@ def test_a_chat_model_without_vision():
 def test_an_encoder_decoder_gets_no_more_than_its_context():
     model = load_generator("google/flan-t5-small")
     reply = answer(results(FACT, hit("Filler goes on and on. " * 200), text=QUESTION), model)
-    assert reply.text == "Zagreb"
+    assert (reply.text, reply.truncated) == ("Zagreb", False)
     assert 500 < len(model.tokenizer(reply.prompt).input_ids) <= 512
+    model.max_tokens = 1
+    assert answer(results(hit("It is in the north of Peru."), text="Where is it?"), model).truncated
 
 
 def test_a_base_model_in_a_folder_leaves_room_for_its_answer(tmp_path, default_model):

@@ -16,8 +16,9 @@ from mg2rag_pyg.errors import InputError, ModelError
 from mg2rag_pyg.generation import DEFAULT_MODEL, answer, load_generator
 
 
-def completion(content):
-    return 200, {"choices": [{"index": 0, "message": {"role": "assistant", "content": content}}]}
+def completion(content, reason="stop", **more):
+    message = {"role": "assistant", "content": content, **more}
+    return 200, {"choices": [{"index": 0, "message": message, "finish_reason": reason}]}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -53,7 +54,7 @@ def mock(monkeypatch):
 
 
 def ask(mock, photo=None, **options):
-    return answer(results(photo=photo), load_generator("m", server=mock.url, **options))
+    return answer(results(hit("Text."), photo=photo), load_generator("m", server=mock.url, **options))
 
 
 def test_the_request_holds_the_prompt_and_a_jpeg(mock):
@@ -101,6 +102,10 @@ def test_a_reasoning_model_gets_the_limit_that_it_accepts(mock):
     ("fault", "message"),
     [
         (completion(None), "empty"),
+        (completion("It was in", "length"), "cut off at 1024 tokens"),
+        (completion(None, refusal="Not that."), r"refused to answer: Not that\.$"),
+        (completion("", "content_filter"), "refused to answer"),
+        ((200, {"error": {"message": "no credit for hunter2"}}), r"reported an error.*no credit for \*\*\*"),
         ((200, {"choices": []}), "no chat completion"),
         ((200, b"<html>"), "no chat completion"),
         ((400, {"error": {"message": "no images"}}), "no images.*--max-images 0"),
@@ -145,11 +150,11 @@ def test_transformers_serve(tmp_path):
         while "Uvicorn running" not in log.read_text():
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.2)
-        model = load_generator(DEFAULT_MODEL, server=f"http://127.0.0.1:{port}/v1", max_tokens=12)
+        model = load_generator(DEFAULT_MODEL, server=f"http://127.0.0.1:{port}/v1", max_tokens=64)
         found = results(hit("Mira Kovac was born in Zagreb."), text="In which city was Mira Kovac born?")
         assert "Zagreb" in answer(found, model).text
         photo = Image.new("RGB", (400, 100), "red")  # a strip, which the server cuts into few tiles
-        assert "red" in answer(results(text="What color is this?", photo=photo), model).text.lower()
+        assert "red" in answer(results(text="What color is this?", photo=photo), model, budget=0).text.lower()
     finally:
         process.terminate()
         process.wait()
