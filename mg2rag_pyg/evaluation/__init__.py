@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .dataset import Dataset, Passage, Question
+from .dataset import Dataset, Page, Passage, Question
 from .readers import load_dataset
 from .report import Report
 
 if TYPE_CHECKING:
     from .compare import evaluate
 
-__all__ = ["Dataset", "Passage", "Question", "Report", "evaluate", "load_dataset"]
+__all__ = ["Dataset", "Page", "Passage", "Question", "Report", "evaluate", "load_dataset"]
 
 
 def __getattr__(name: str) -> Any:

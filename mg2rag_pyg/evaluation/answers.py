@@ -9,28 +9,28 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PIL import Image
 from tqdm import tqdm
 
 from ..errors import InputError, ModelError, StorageError
-from ..generation import Generator, answer, load_generator
-from ..generation.generator import GeneratorLike
+from ..generation import Generator, answer, check_options, load_generator
+from ..generation.generator import GeneratorLike, Truncated, final_answer
+from ..index import Index
 from ..retrieval.hits import Results
 from .answer_metrics import score, summarize
+from .batches import batched
 from .dataset import Dataset, Question
-
-if TYPE_CHECKING:
-    from ..index import Index
+from .lineup import make_row
+from .rows import Row
 
 NO_RETRIEVAL = "no-retrieval"
-_BATCH = 64
 _PATIENCE = 10
 
 
 def score_answers(
-    index: "Index",
+    index: Index,
     dataset: Dataset,
     retrievers: Mapping[str, Any],
     generator: GeneratorLike,
@@ -40,8 +40,9 @@ def score_answers(
 ) -> dict[str, dict[str, float]]:
     """One row of metrics for each label in `retrievers`, and one for "no-retrieval".
 
-    `options` are those of `generation.answer`: `chains`, `budget`, `max_images`. A row's means are over its
-    `answered` questions; calls that `failed` are only counted. `out_dir` gets each answer in
+    `retrievers` holds anything that can be a row of `evaluate`. `options` are those of `generation.answer`:
+    `chains`, `budget`, `max_images`. A row's means are over its `answered` questions, among which one that
+    has no passage scores 0; calls that `failed` are only counted. `out_dir` gets each answer in
     `answers.jsonl`, and each reply in `replies.sqlite` at once, so a second run makes only the missing calls.
     """
     questions = [question for question in dataset.questions if question.answers]
@@ -49,6 +50,13 @@ def score_answers(
         raise InputError(f"no question of {dataset.name} has an answer to score against")
     if NO_RETRIEVAL in retrievers:
         raise InputError(f"{NO_RETRIEVAL!r} is the baseline's label: give the retriever another")
+    check_options(options)
+    rows = {}
+    for label, row in retrievers.items():
+        if not isinstance(row, Row):
+            row = make_row(row, dataset, {})
+            row.open(index, dataset)
+        rows[label] = row
     folder = Path(out_dir)
     folder.mkdir(parents=True, exist_ok=True)
     model = load_generator(generator)
@@ -61,15 +69,20 @@ def score_answers(
         text = "\n".join(filter(None, [question.query.text, question.extra.get("instruction")]))
         asked = Results(replace(question.query, text=text), results)
         record = {"retriever": label, "id": question.query.id, "question": text, "gold": question.answers}
+        own = {"choices": question.extra.get("choices", ())} | (
+            {"budget": 0} if label == NO_RETRIEVAL else {}
+        )
         try:
-            reply = answer(asked, model, choices=question.extra.get("choices", ()), **options)
+            reply = answer(asked, model, **(options | own))
         except (ModelError, InputError) as error:
             return record | {"error": str(error)}
         seen = [hit.document_id for hit in reply.passages]
         return record | {
             "answer": reply.text,
+            "reply": reply.reply,
+            "truncated": reply.truncated,
             "passages": seen,
-            "scores": score(reply.text, question, dataset.scoring),
+            "scores": score(reply.text if reply.reply else "", question, dataset.scoring),
         }
 
     labels = [*retrievers, NO_RETRIEVAL]
@@ -77,7 +90,7 @@ def score_answers(
     total = len(labels) * len(questions)
     pool = ThreadPoolExecutor(model.concurrency)
     try:
-        finished = (r for jobs in _batches(index, questions, retrievers, k) for r in pool.map(attempt, jobs))
+        finished = (r for jobs in _jobs(questions, rows, k) for r in pool.map(attempt, jobs))
         for record in tqdm(finished, "Answering", total, unit="answer", disable=None):
             records.append(record)
             if len(records) == min(_PATIENCE, total) and all("error" in r for r in records):
@@ -88,23 +101,22 @@ def score_answers(
 
     table = {}
     for label in labels:
-        rows = zip(questions, (r for r in records if r["retriever"] == label), strict=True)
-        scored = [(question, record["scores"]) for question, record in rows if "scores" in record]
+        pairs = zip(questions, (r for r in records if r["retriever"] == label), strict=True)
+        scored = [(question, record["scores"]) for question, record in pairs if "scores" in record]
         counts = {"answered": len(scored), "failed": len(questions) - len(scored)}
         table[label] = summarize(scored, dataset.scoring) | counts
     return table
 
 
-def _batches(
-    index: "Index", questions: Sequence[Question], retrievers: Mapping[str, Any], k: int
+def _jobs(
+    questions: Sequence[Question], rows: Mapping[str, Row], k: int
 ) -> Iterator[list[tuple[str, Question, Results]]]:
-    for start in range(0, len(questions), _BATCH):
-        batch = questions[start : start + _BATCH]
-        encoded = index.encode([question.query for question in batch])
-        jobs = [(NO_RETRIEVAL, question, Results(question.query)) for question in batch]
-        for label, retriever in retrievers.items():
-            found = index.search(encoded, k, retriever=retriever)
-            jobs += [(label, question, results) for question, results in zip(batch, found, strict=True)]
+    """(label, question, its passages), a batch of questions at a time."""
+    for batch in batched(questions):
+        jobs = [(NO_RETRIEVAL, question, Results(question.query)) for question in batch.questions]
+        for label, row in rows.items():
+            found = zip(batch.questions, row.passages(batch, k), strict=True)
+            jobs += [(label, question, results) for question, results in found]
         yield jobs
 
 
@@ -124,9 +136,12 @@ class _Remembered(Generator):
         for image in images:
             digest.update(image.tobytes())
         if saved := self._execute("SELECT reply FROM replies WHERE key = ?", digest.hexdigest()):
-            return json.loads(saved[0])
-        reply = self.generator(prompt, images)
-        self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", digest.hexdigest(), json.dumps(reply))
+            kept = json.loads(saved[0])
+            return kept if isinstance(kept, str) else Truncated(kept["truncated"])
+        reply = self.generator.generate(prompt, images)
+        final_answer(reply)  # a failure is not kept
+        kept = {"truncated": reply} if isinstance(reply, Truncated) else reply
+        self._execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", digest.hexdigest(), json.dumps(kept))
         return reply
 
     def _execute(self, statement: str, *values: str) -> Any:

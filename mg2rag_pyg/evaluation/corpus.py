@@ -1,29 +1,50 @@
 """Get an index of exactly a dataset's documents, and count what the dataset names but does not have."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image
 
 from ..documents import Document, ImageSource, Query
-from ..documents.images import image_digest, load_image
+from ..documents.files import read_documents
+from ..documents.folder import Folder
+from ..documents.images import SUFFIXES, image_digest, load_image
+from ..documents.opening import suffix
 from ..errors import InputError
 from ..extraction.config import load_config
-from ..extraction.models import Models
+from ..extraction.models import ROLES, Models
 from ..graph.columns import Items
 from ..index import Index
 from ..storage.manifest import MANIFEST, read_manifest
-from .dataset import Dataset, NoCorpus, Question
+from .dataset import Dataset, NoCorpus, Page, Question
+from .lookup import Lookup
 from .report import Audit
+
+_OPEN_OPTIONS = ("device", "trust_remote_code", *ROLES)
+_BUILD_OPTIONS = ("config", "engine", "progress")
+
+
+def check_index_options(index: object, options: Collection[str]) -> None:
+    """Refuse the keywords that `prepare` would have no use for."""
+    for name in options:
+        if name not in (known := _OPEN_OPTIONS + _BUILD_OPTIONS):
+            raise InputError(f"unknown keyword {name!r}; those for the index are {', '.join(known)}")
+        if isinstance(index, Index):
+            raise InputError(f"{name!r} is for an index given by its folder, and this one is already open")
 
 
 def prepare(
     index: Index | str | os.PathLike[str], dataset: Dataset, **options: Any
 ) -> tuple[Index, Dataset, Audit]:
-    """Open and check the index, or build it. The dataset comes back without its unusable query images."""
+    """Open and check the index, or build it.
+
+    The dataset comes back without its unusable query images, with the files that it names spelt as the
+    index's ids, and with each question that is itself a document barred from finding that document.
+    """
     audit = Audit()
     questions = [_usable(question, audit) for question in dataset.questions]
     if len(audit.unasked) == len(questions):
@@ -34,9 +55,10 @@ def prepare(
         index = Index.build(_readable(dataset.documents(), audit), index, **options)
     else:
         if not isinstance(index, Index):
-            config = options.pop("config", None)
-            index = Index.open(index, **options)
-            if config is not None:  # so that the command which built the index can be run again
+            index = Index.open(index, **{name: options[name] for name in options.keys() - _BUILD_OPTIONS})
+            if (
+                config := options.get("config")
+            ) is not None:  # so that the command which built the index can be run again
                 built = index.searcher.snapshot.manifest
                 wanted = Models(load_config(config), index.models.device, False, **index.models.given)
                 wanted.continue_from(built.config, built.models)
@@ -44,6 +66,8 @@ def prepare(
             _check(index, dataset, audit)
         except NoCorpus:
             audit.corpus_checked = False
+    lookup, stored = Lookup(index), _Stored(index)
+    questions = [_excluding_itself(_with_file_ids(question, lookup), stored) for question in questions]
     gold = {id for question in questions for id in question.gold}
     audit.absent_gold = sorted(gold.difference(index.ids))
     if gold and len(audit.absent_gold) == len(gold):
@@ -57,30 +81,115 @@ def _is_finished(folder: Path) -> bool:
     return (folder / MANIFEST).exists() and read_manifest(folder).documents is not None
 
 
-def _check(index: Index, dataset: Dataset, audit: Audit) -> None:
-    """Refuse an index unless its ids, titles, text and images are the dataset's."""
-    rows = index.searcher.snapshot.rows
-    images, row_of = Items.of(rows, "images"), {id: row for row, id in enumerate(index.ids)}
-    digests = images["digest"]
+class _Content(NamedTuple):
+    title: str
+    text: str
+    source: str
+    images: set[str]
+    """Their digests."""
 
-    def same(document: Document, row: int) -> bool:
-        sources = [figure.image for figure in document.figures]
-        return (
-            (rows["title"][row].as_py(), rows["text"][row].as_py()) == (document.title, document.text)
-            and (
-                any(isinstance(source, Image.Image) for source in sources)  # these are indexed re-encoded
-                or set(map(image_digest, sources)) == set(digests[images.first[row] : images.first[row + 1]])
-            )
-        )
 
-    absent, changed, extra = [], [], dict.fromkeys(row_of)
-    for document in _readable(dataset.documents(), audit, set(digests)):
+class _Stored:
+    """What an index holds of each document, by id."""
+
+    def __init__(self, index: Index) -> None:
+        self._rows = index.searcher.snapshot.rows
+        self._images = Items.of(self._rows, "images")
+        self.digests = self._images["digest"]
+        self.row_of = {id: row for row, id in enumerate(index.ids)}
+
+    def __getitem__(self, id: str) -> _Content:
+        row, first = self.row_of[id], self._images.first
+        title, text, source = (self._rows[name][row].as_py() for name in ("title", "text", "source"))
+        return _Content(title, text, source, set(self.digests[first[row] : first[row + 1]]))
+
+    def holds(self, document: Document) -> bool:
+        """Whether what is stored under its id has the document's title, text and images."""
+        content, images = self[document.id], [figure.image for figure in document.figures]
+        if (content.title, content.text) != (document.title, document.text):
+            return False
+        in_memory = any(isinstance(image, Image.Image) for image in images)  # these are indexed re-encoded
+        return in_memory or set(map(image_digest, images)) == content.images
+
+
+def same_text(index: Index, other: Index, ids: Iterable[str]) -> bool:
+    """Whether two indexes hold the same text for each of these documents."""
+    ours, theirs = _Stored(index), _Stored(other)
+    return all(ours[id].text == theirs[id].text for id in ids)
+
+
+def _with_file_ids(question: Question, lookup: Lookup) -> Question:
+    if not question.pages:
+        return question
+    gold = {lookup.file_id(name): relevance for name, relevance in question.gold.items()}
+    pages = tuple(Page(lookup.file_id(name), number) for name, number in question.pages)
+    return replace(question, gold=gold, pages=pages)
+
+
+def _excluding_itself(question: Question, stored: _Stored) -> Question:
+    """A question is a document if it has the document's id, and its words or its photo. Gold stays gold."""
+    query = question.query
+    if query.id not in stored.row_of or query.id in question.gold:
+        return question
+    content = stored[query.id]
+    if query.image is not None:
+        itself = not isinstance(query.image, Image.Image) and image_digest(query.image) in content.images
+    else:
+        forms = content.text, content.title, f"{content.title} {content.text}"
+        itself = _words(query.text) in map(_words, forms)
+    return replace(question, excluded=(query.id,)) if itself else question
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def _compare_documents(index: Index, dataset: Dataset, audit: Audit) -> tuple[list[str], ...]:
+    """The ids that the index lacks, that only it has, and that it has with other content."""
+    stored = _Stored(index)
+    absent, changed, extra = [], [], dict.fromkeys(stored.row_of)
+    for document in _readable(dataset.documents(), audit, set(stored.digests)):
         extra.pop(document.id, None)
-        if document.id not in row_of:
+        if document.id not in stored.row_of:
             absent.append(document.id)
-        elif not same(document, row_of[document.id]):
+        elif not stored.holds(document):
             changed.append(document.id)
-    faults = {"not in the index": absent, "only in the index": list(extra), "different": changed}
+    return absent, list(extra), changed
+
+
+def _compare_files(index: Index, files: Path) -> tuple[list[str], ...]:
+    """The same by file, reading only those that the index lacks or that were touched after its last commit."""
+    stored, committed = _Stored(index), (index.path / MANIFEST).stat().st_mtime_ns
+    texts: dict[str, set[str]] = {}
+    for content in map(stored.__getitem__, stored.row_of):
+        texts.setdefault(content.source, set()).add(content.text)
+
+    def read(path: Path) -> set[str]:
+        try:
+            return {document.text for document in read_documents(path, on_skip=lambda *_: None)}
+        except InputError:  # indexing skips it too
+            return set()
+
+    absent, changed = [], []
+    folder = Folder(files, False, lambda *_: None)
+    for path in folder.files():
+        name, status = folder.name(path), path.stat()
+        if name not in texts:
+            if suffix(path) not in SUFFIXES and read(path):  # an image may belong to a document
+                absent.append(name)
+        elif max(status.st_mtime_ns, status.st_ctime_ns) > committed and read(path) != texts[name]:
+            changed.append(name)
+        texts.pop(name, None)
+    return absent, list(texts), changed
+
+
+def _check(index: Index, dataset: Dataset, audit: Audit) -> None:
+    """Refuse an index unless its documents are the dataset's."""
+    if dataset.files is None:
+        absent, extra, changed = _compare_documents(index, dataset, audit)
+    else:
+        absent, extra, changed = _compare_files(index, dataset.files)
+    faults = {"not in the index": absent, "only in the index": extra, "different": changed}
     if found := [f"{len(ids):,} {fault}, such as {ids[0]!r}" for fault, ids in faults.items() if ids]:
         raise InputError(
             f"the index is not of {dataset.name}'s corpus (documents: {'; '.join(found)}); "

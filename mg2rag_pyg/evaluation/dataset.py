@@ -6,10 +6,14 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from ..documents import Document, Query
 from ..errors import InputError
+
+MAX_K = 1_000
+"""The largest cut-off."""
 
 Scoring: TypeAlias = Literal["squad", "infoseek", "evqa", "choice"]
 
@@ -26,12 +30,20 @@ class Passage(NamedTuple):
     end: int
 
 
+class Page(NamedTuple):
+    """A page of a document, counted from 1. With no `number`, the whole document."""
+
+    document_id: str
+    number: int | None
+
+
 @dataclass(frozen=True)
 class Question:
     """A query, with an `id`, and what counts as right for it.
 
     `gold` maps each relevant document's id to its relevance, which is at least 1. It is empty where a set
-    judges only answers. `passages` lists every span that answers the question, where a set marks them.
+    judges only answers. `passages` lists every span that answers the question, where a set marks them,
+    and `pages` every page that holds evidence. The `excluded` documents are no hits for this question.
 
     `answers` holds the acceptable answers, any one of which is right; it is empty where a set has none.
     With `extra` (JSON values only), it depends on `Dataset.scoring`:
@@ -53,13 +65,16 @@ class Question:
     type: str = ""
     passages: tuple[Passage, ...] = ()
     extra: Mapping[str, Any] = field(default_factory=dict)
+    pages: tuple[Page, ...] = ()
+    excluded: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Dataset:
     """One split of a benchmark. Each call of `documents` streams the corpus from its start.
 
-    `source` holds the arguments of `load_dataset` that give this dataset again.
+    `source` holds the arguments of `load_dataset` that give this dataset again. `files` is set where the
+    corpus is `read_documents(files)`, so that an index can be checked against it without reading it.
     """
 
     name: str
@@ -67,6 +82,7 @@ class Dataset:
     documents: Callable[[], Iterator[Document]]
     scoring: Scoring = "squad"
     source: Mapping[str, Any] = field(default_factory=dict)
+    files: Path | None = None
 
     def __post_init__(self) -> None:
         seen: dict[str, Question] = {}
@@ -94,7 +110,7 @@ class Dataset:
         def kept() -> set[str]:
             return set(heapq.nsmallest(size, (document.id for document in self.documents()), key=rank))
 
-        return replace(self, documents=lambda: (d for d in self.documents() if d.id in kept()))
+        return replace(self, documents=lambda: (d for d in self.documents() if d.id in kept()), files=None)
 
     def sample(self, limit: int, seed: int = 0) -> Self:
         """At most `limit` questions, drawn at random and left in order, over the same corpus."""

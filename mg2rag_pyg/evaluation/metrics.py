@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..retrieval.hits import Hit
-from .dataset import Passage
+from .dataset import Page, Passage
 
 # Name -> heading. A measure at a cut-off is named as in "recall@5".
 METRICS = {
@@ -14,7 +14,13 @@ METRICS = {
     "mrr": "MRR",
     "ndcg": "nDCG",
     "passage": "Passage",
+    "page": "Page",
+    "corpus_page": "Corpus page",
 }
+
+
+def metric_of(measure: str) -> str:
+    return measure.partition("@")[0]
 
 
 def heading(measure: str) -> str:
@@ -43,14 +49,27 @@ def score_ranking(ranking: Sequence[str], gold: Mapping[str, int], ks: Iterable[
 
 
 def covers(hit: Hit, passages: Iterable[Passage]) -> bool:
-    """Whether the chunk holds the midpoint of an answering span. Labels then outlast a change of chunker."""
+    """Whether the chunk holds an answering span's midpoint, or lies inside a span. Labels then outlast a
+    change of chunker.
+    """
     start, end = hit.position.start, hit.position.end
-    return any(id == hit.document_id and start <= (a + b) // 2 < end for id, a, b in passages)
+    spans = [(a, b) for id, a, b in passages if id == hit.document_id]
+    return any(start <= (a + b) // 2 < end or a <= start < end <= b for a, b in spans)
 
 
 def score_passages(hits: Sequence[Hit], passages: Sequence[Passage], ks: Iterable[int]) -> dict[str, float]:
     """passage = [one of the top k chunks covers an answering span]."""
     return {f"passage@{k}": float(any(covers(hit, passages) for hit in hits[:k])) for k in ks}
+
+
+def page_of(hit: Hit) -> Page:
+    return Page(hit.document_id, hit.position.page)
+
+
+def score_pages(name: str, hits: Sequence[Hit], pages: Sequence[Page], ks: Iterable[int]) -> dict[str, float]:
+    """`name` = the share of the evidence `pages` that are among the first k distinct pages of the hits."""
+    ranking = list(dict.fromkeys(map(page_of, hits)))
+    return {f"{name}@{k}": len(set(pages).intersection(ranking[:k])) / len(set(pages)) for k in ks}
 
 
 def _dcg(gains: Sequence[int]) -> float:

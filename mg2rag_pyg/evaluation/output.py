@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..retrieval.trec import write_run
 from .page import render
 from .plot import recall_plot
-from .report import FORMAT, Report
+from .report import FORMAT, GoldHits, Report
 from .tables import latex, markdown
 
 _FILES = ("report.md", "report.html", "table.tex", "recall.svg", "per_query.jsonl", "per_query.csv")
@@ -33,7 +33,7 @@ def claim(folder: Path, labels: Iterable[str], answers: bool = False) -> list[Pa
     return old
 
 
-def write_report(report: Report, folder: Path) -> list[Path]:
+def write_report(report: Report, folder: Path, gold: GoldHits) -> list[Path]:
     """Write every file, and return their paths."""
     for path in claim(folder, report.runs):
         if path.name != "results.json":
@@ -43,10 +43,11 @@ def write_report(report: Report, folder: Path) -> list[Path]:
     draft.write_text(json.dumps(report.to_json(), indent=2) + "\n", "utf-8")
     draft.replace(folder / "results.json")
     (folder / "report.md").write_text(markdown(report), "utf-8")
-    (folder / "report.html").write_text(render(report), "utf-8")
+    (folder / "report.html").write_text(render(report, gold), "utf-8")
     (folder / "table.tex").write_text(latex(report), "utf-8")
-    if all((curves := {label: report.recall_curve(label) for label in report.runs}).values()):
-        (folder / "recall.svg").write_text(recall_plot(curves), "utf-8")
+    metric, curves = report.curves
+    if curves:
+        (folder / "recall.svg").write_text(recall_plot(curves, metric), "utf-8")
     (folder / "runs").mkdir(exist_ok=True)
     for label, run in report.runs.items():
         write_run(_run_path(folder, label), run.results, file_name(label))

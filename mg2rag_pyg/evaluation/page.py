@@ -1,65 +1,110 @@
 """A report as one HTML page: the table, the plot, and the questions on which two retrievers disagree."""
 
 import base64
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from ..display.page import Picture, fill, picture
-from .metrics import heading
+from ..retrieval.hits import Hit
+from .dataset import Question
+from .metrics import covers, heading, page_of
 from .plot import recall_plot
-from .report import Report
-from .tables import summary
+from .report import BASELINE, GoldHits, Report
+from .tables import by_type, summary
 
-_SHOWN = 20
+_CASES = 20  # for each winner of a pair
+_HITS = range(5, 21)  # for each side of a case
+_GOLD = 4
 
 
-def render(report: Report) -> str:
-    """Every retriever is set against the baseline, and against the first one that was named."""
-    labels, questions = list(report.runs), report.dataset.questions
-    k = max((k for k in report.ks if k <= 5), default=report.ks[0])
-    by_passage = f"passage@{k}" in report.measures
-    measure = f"passage@{k}" if by_passage else f"recall@{k}"
+class _Gap(NamedTuple):
+    """By how much one retriever leads another on question `row` at the cut-off `k`."""
+
+    size: float
+    row: int
+    k: int
+
+
+def render(report: Report, gold: GoldHits = lambda question: ()) -> str:
+    """The first retriever that was named is set against every other, and the others against dense."""
+    questions = report.dataset.questions
 
     @cache
     def photo(row: int) -> Picture | None:
         image = questions[row].query.image
-        return None if image is None else picture(image, 160)
+        return (
+            None if image is None or questions[row].query.id in report.audit.unasked else picture(image, 160)
+        )
 
-    def side(label: str, row: int) -> dict[str, Any]:
-        run = report.runs[label]
-        hits = (run.chunks if by_passage else run.results)[row][:k]
-        return {"label": label, "score": report.scores[label][row][measure], "hits": hits}
+    def case(gap: _Gap, pair: Sequence[str], metric: str) -> dict[str, Any]:
+        question, measure = questions[gap.row], f"{metric}@{gap.k}"
+        shown, sides = min(max(gap.k, _HITS[0]), _HITS[-1]), []
+        for label in pair:
+            hits = report.runs[label].hits(metric)[gap.row][:shown]
+            marked = [(hit, _is_gold(hit, question, metric)) for hit in hits]
+            sides.append({"label": label, "score": report.scores[label][gap.row][measure], "hits": marked})
+        return {
+            "question": question,
+            "photo": photo(gap.row),
+            "gold": gold(question)[:_GOLD],
+            "measure": heading(measure),
+            "sides": sides,
+        }
 
-    def compare(label: str, other: str) -> dict[str, Any]:
-        pairs = enumerate(zip(report.scores[label], report.scores[other], strict=True))
-        gaps = {row: ours[measure] - theirs[measure] for row, (ours, theirs) in pairs if measure in ours}
-        groups = []
-        for winner, sign in (label, 1), (other, -1):
-            rows = sorted((row for row in gaps if sign * gaps[row] > 0), key=lambda row: -abs(gaps[row]))
-            cases = [
-                (questions[row], photo(row), [side(label, row), side(other, row)]) for row in rows[:_SHOWN]
-            ]
-            groups.append({"winner": winner, "count": len(rows), "cases": cases})
-        return {"label": label, "other": other, "ties": list(gaps.values()).count(0), "groups": groups}
+    def compare(pair: Sequence[str]) -> dict[str, Any]:
+        both = [
+            m for m in (report.main_metric, "recall") if all(report.runs[label].hits(m) for label in pair)
+        ]
+        metric, groups = both[0], []
+        for winner, loser in pair, pair[::-1]:
+            gaps = _gaps(report, winner, loser, metric)
+            # Each question once, at the first cut-off where its gap is widest.
+            widest = {gap.row: gap for gap in sorted(gaps, key=lambda gap: (gap.size, -gap.k))}
+            cases = sorted(widest.values(), key=lambda gap: (-gap.size, gap.k, gap.row))[:_CASES]
+            groups.append(
+                {
+                    "winner": winner,
+                    "wins": [sum(gap.k == k for gap in gaps) for k in report.ks],
+                    "count": len(widest),
+                    "cases": [case(gap, pair, metric) for gap in cases],
+                }
+            )
+        measures = [heading(f"{metric}@{k}") for k in report.ks]
+        return {"pair": pair, "measures": measures, "by_document": metric == "recall", "groups": groups}
 
-    curves = {label: report.recall_curve(label) for label in labels}
+    pairs = [
+        pair for pair in combinations(report.labels, 2) if pair[0] == report.labels[0] or BASELINE in pair
+    ]
+    metric, curves = report.curves
     return fill(
         "report.html",
         name=report.dataset.name,
         summary=_from_markdown(summary(report)),
-        plot=base64.b64encode(recall_plot(curves).encode()).decode() if all(curves.values()) else None,
-        measure=heading(measure),
-        by_passage=by_passage,
-        comparisons=[
-            compare(label, other)
-            for first, other in enumerate(labels[:2], 1)
-            for label in labels[first:]
-            if measure in report.measures
-        ],
+        by_type=_from_markdown(by_type(report)) if len(report.by_type) > 1 else None,
+        plot=base64.b64encode(recall_plot(curves, metric).encode()).decode() if curves else None,
+        comparisons=[compare(pair) for pair in pairs] if report.measures else [],
     )
+
+
+def _gaps(report: Report, winner: str, loser: str, metric: str) -> list[_Gap]:
+    """Every question and cut-off at which `winner` leads."""
+    gaps = []
+    for row, (ours, theirs) in enumerate(zip(report.scores[winner], report.scores[loser], strict=True)):
+        for k in report.ks:
+            if (size := ours.get(f"{metric}@{k}", 0) - theirs.get(f"{metric}@{k}", 0)) > 0:
+                gaps.append(_Gap(size, row, k))
+    return gaps
+
+
+def _is_gold(hit: Hit, question: Question, metric: str) -> bool:
+    if metric == "page":
+        return page_of(hit) in question.pages
+    return covers(hit, question.passages) if metric == "passage" else hit.document_id in question.gold
 
 
 def _from_markdown(text: str) -> Markup:

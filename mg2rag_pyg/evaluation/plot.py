@@ -5,13 +5,17 @@ from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
-_COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
-_DASHES = ("none", "7 4", "2 3")
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#E69F00", "#CC79A7", "#56B4E9")
+_DASHES = ("none", "9 5", "2 4", "12 4 2 4")
 _LEFT, _RIGHT, _TOP, _BOTTOM = 60, 500, 20, 320
+_MARGIN = 20
 
 
-def recall_plot(curves: Mapping[str, Sequence[float]]) -> str:
-    """One line for each label, through its recall at k = 1, 2, ..."""
+def recall_plot(curves: Mapping[str, Sequence[float]], metric: str = "recall") -> str:
+    """One line for each label, through its recall at k = 1, 2, ...
+
+    Each line is set a little to the side of the one before, and has its own dashes, so that ties stay visible.
+    """
     depth = max(map(len, curves.values()))
     floor = min(math.floor(10 * min(map(min, curves.values()))), 9) / 10
     size = f"0 0 {_RIGHT + 70 + 8 * max(map(len, curves))} {max(_BOTTOM + 50, 20 * len(curves) + 30)}"
@@ -22,7 +26,7 @@ def recall_plot(curves: Mapping[str, Sequence[float]]) -> str:
         SubElement(svg, tag, named).text = str(text)
 
     def x(k: float) -> float:
-        return round(_LEFT + (_RIGHT - _LEFT) * (k - 1) / max(depth - 1, 1), 1)
+        return round(_LEFT + _MARGIN + (_RIGHT - _LEFT - 2 * _MARGIN) * (k - 1) / max(depth - 1, 1), 1)
 
     def y(recall: float) -> float:
         return round(_BOTTOM - (_BOTTOM - _TOP) * (recall - floor) / (1 - floor), 1)
@@ -33,24 +37,24 @@ def recall_plot(curves: Mapping[str, Sequence[float]]) -> str:
         add("line", x1=_LEFT, x2=_RIGHT, y1=height, y2=height, stroke="#ddd")
         add("text", percent, x=_LEFT - 8, y=height + 4, text_anchor="end")
     step = math.ceil(depth / 10)
-    for k in sorted({1, *range(step, depth + 1, step)}):
+    ticks = sorted({1, *range(step, depth + 1, step)})
+    for k in ticks:
         add("text", k, x=x(k), y=_BOTTOM + 20, text_anchor="middle")
     add("text", "k", x=(_LEFT + _RIGHT) / 2, y=_BOTTOM + 42, text_anchor="middle")
     add(
         "text",
-        "Recall@k (%)",
+        "Page recall@k (%)" if metric == "page" else "Recall@k (%)",
         transform=f"translate(16 {y((1 + floor) / 2)}) rotate(-90)",
         text_anchor="middle",
     )
     for number, (label, curve) in enumerate(curves.items()):
-        turn, colour = divmod(number, len(_COLOURS))
-        pen = {
-            "stroke": _COLOURS[colour],
-            "stroke_width": 2,
-            "stroke_dasharray": _DASHES[turn % len(_DASHES)],
-        }
-        add("polyline", points=" ".join(f"{x(k)},{y(r)}" for k, r in enumerate(curve, 1)), fill="none", **pen)
-        add("circle", cx=x(1), cy=y(curve[0]), r=3, fill=_COLOURS[colour])
+        colour, dashes = _COLOURS[number % len(_COLOURS)], _DASHES[number % len(_DASHES)]
+        pen = {"stroke": colour, "stroke_width": 2, "stroke_dasharray": dashes}
+        aside = min(7, 2 * _MARGIN / len(curves)) * (number - (len(curves) - 1) / 2)
+        points = [(round(x(k) + aside, 1), y(recall)) for k, recall in enumerate(curve, 1)]
+        add("polyline", points=" ".join(f"{left},{top}" for left, top in points), fill="none", **pen)
+        for k in ticks:
+            add("circle", cx=points[k - 1][0], cy=points[k - 1][1], r=3, fill=colour)
         height = _TOP + 20 * number
         add("line", x1=_RIGHT + 20, x2=_RIGHT + 48, y1=height, y2=height, **pen)
         add("text", label, x=_RIGHT + 54, y=height + 4)

@@ -1,19 +1,22 @@
 """What a comparison found, down to each question's hits."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..retrieval.hits import Results
-from .dataset import Dataset
-from .metrics import METRICS, score_passages, score_ranking
+from ..retrieval.hits import Hit, Results
+from .dataset import Dataset, Page, Question
+from .metrics import METRICS, metric_of, page_of, score_pages, score_passages, score_ranking
 from .significance import bootstrap_interval, paired_p_value
 
 BASELINE = "dense"
 FORMAT = "mg2rag-eval/1"
+
+GoldHits = Callable[[Question], Sequence[Hit]]
+"""Gives the passages that a question should have found, for showing beside those that it did."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,11 @@ class Estimate:
     count: int
     p: float | None
     """Of the paired test that the mean (for a difference), or its gap to the baseline, is zero."""
+    p_strongest: float | None = None
+    """Of the same test against `Report.strongest`. None for a baseline, and for a difference."""
 
 
-@dataclass
+@dataclass(repr=False)
 class Run:
     """One retriever's hits. The lists follow `Dataset.questions`."""
 
@@ -38,7 +43,20 @@ class Run:
     chunks: list[Results] = field(default_factory=list)
     """The top chunks, of whatever documents. Empty unless the dataset marks passages."""
     latency: dict[str, float] = field(default_factory=dict)
-    """Milliseconds for a query that is already encoded: `batched`, and the `median` and `p95` alone."""
+    """Milliseconds for a query that is already encoded: `batched`, and the `median` and `p95` alone.
+    Empty for a run that was read from a file."""
+    pages: list[Results] = field(default_factory=list)
+    """The best chunk of each top page, of whatever documents. Empty unless the dataset marks pages."""
+    pages_within: list[Results] = field(default_factory=list)
+    """The same, searching only the question's own document."""
+    baseline: bool = False
+    notes: list[str] = field(default_factory=list)
+    """What was wrong with, or is peculiar to, this row's rankings."""
+
+    def hits(self, metric: str) -> list[Results]:
+        """The lists on which a metric of `METRICS` is computed."""
+        finer = {"passage": self.chunks, "page": self.pages_within, "corpus_page": self.pages}
+        return finer.get(metric, self.results)
 
 
 @dataclass
@@ -53,9 +71,9 @@ class Audit:
     corpus_checked: bool = True
 
 
-@dataclass
+@dataclass(repr=False)
 class Report:
-    """`runs` maps each retriever's label to its hits; the first is the dense baseline."""
+    """`runs` maps each retriever's label to its hits; the first is the dense baseline. It prints as its table."""
 
     dataset: Dataset
     runs: dict[str, Run]
@@ -69,10 +87,30 @@ class Report:
     answers: dict[str, dict[str, float]] = field(default_factory=dict)
     generator: dict[str, Any] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        from .tables import summary
+
+        return summary(self)
+
+    @property
+    def labels(self) -> list[str]:
+        """The order of the tables: the retrievers that were asked for, then dense."""
+        return sorted(self.runs, key=lambda label: label == BASELINE)
+
+    @property
+    def baselines(self) -> list[str]:
+        return [label for label, run in self.runs.items() if run.baseline or label == BASELINE]
+
+    @property
+    def main_metric(self) -> str:
+        """The finest that the dataset has labels for: page, passage or recall."""
+        metrics = set(map(metric_of, self.measures))
+        return next((metric for metric in ("page", "passage") if metric in metrics), "recall")
+
     @cached_property
     def scores(self) -> dict[str, list[dict[str, float]]]:
         """Label -> question -> measure -> value. A question has only the measures that it has labels for."""
-        return {label: list(self._score(run)) for label, run in self.runs.items()}
+        return {label: list(self._score(run, self.ks)) for label, run in self.runs.items()}
 
     @cached_property
     def measures(self) -> list[str]:
@@ -81,12 +119,23 @@ class Report:
 
     @cached_property
     def metrics(self) -> dict[str, dict[str, Estimate]]:
-        """Label -> measure -> estimate, tested against the baseline."""
-        return {label: self._estimate(label, BASELINE, False) for label in self.runs}
+        """Label -> measure -> estimate, tested against dense and against the strongest baseline."""
+        return {label: self._estimates(label) for label in self.runs}
+
+    @cached_property
+    def strongest(self) -> dict[str, str]:
+        """Measure -> the label of the baseline with the highest mean."""
+        means = {label: self._means(self.scores[label]) for label in self.baselines}
+        return {m: max(means, key=lambda label: means[label].get(m, -1)) for m in self.measures}
 
     def difference(self, label: str, other: str) -> dict[str, Estimate]:
         """Measure -> `label`'s score less `other`'s, paired by question."""
-        return self._estimate(label, other, True)
+        estimates = {}
+        for measures in self._families(label, other):
+            gaps = self._table(label, measures) - self._table(other, measures)
+            p = paired_p_value(gaps, self.seed).tolist() if label != other else [None] * len(measures)
+            estimates |= dict(zip(measures, self._intervals(gaps, p), strict=True))
+        return estimates
 
     @cached_property
     def by_type(self) -> dict[str, dict[str, dict[str, float]]]:
@@ -104,12 +153,17 @@ class Report:
             if set(rows) != {"untyped"}
         }
 
-    def recall_curve(self, label: str) -> list[float]:
-        """Mean recall at each k from 1 to the largest cut-off."""
+    def recall_curve(self, label: str, metric: str = "recall") -> list[float]:
+        """The mean of `metric` at each k from 1 to the largest cut-off. Empty if the row has none."""
         ks = range(1, self.ks[-1] + 1)
-        pairs = zip(self.dataset.questions, self.runs[label].results, strict=True)
-        scores = [score_ranking(_ids(results), q.gold, ks) for q, results in pairs if q.gold]
-        return [float(np.mean([each[f"recall@{k}"] for each in scores])) for k in ks] if scores else []
+        scores = [each for each in self._score(self.runs[label], ks) if f"{metric}@1" in each]
+        return [float(np.mean([each[f"{metric}@{k}"] for each in scores])) for k in ks] if scores else []
+
+    @cached_property
+    def curves(self) -> tuple[str, dict[str, list[float]]]:
+        """What is plotted: page recall where there is any, else recall, and each row's curve of it."""
+        metric = "page" if self.main_metric == "page" else "recall"
+        return metric, {label: curve for label in self.labels if (curve := self.recall_curve(label, metric))}
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """A JSON-able record for each question and retriever."""
@@ -124,6 +178,7 @@ class Report:
                     "gold": list(question.gold),
                     "hits": _ids(run.results[row]),
                     "titles": [hit.title for hit in run.results[row]],
+                    **_page_fields(question, run, row),
                     **self.scores[label][row],
                 }
 
@@ -146,6 +201,8 @@ class Report:
         return {
             "format": FORMAT,
             "metrics": metrics,
+            "strongest_baseline": self.strongest,
+            "row_notes": {label: run.notes for label, run in self.runs.items() if run.notes},
             "by_type": self.by_type,
             "answers": self.answers,
             "latency_ms": {"encoding": self.encoding, "retrieval": latency},
@@ -153,11 +210,14 @@ class Report:
             "config": self.config(),
         }
 
-    def _score(self, run: Run) -> Iterator[dict[str, float]]:
+    def _score(self, run: Run, ks: Sequence[int]) -> Iterator[dict[str, float]]:
         for row, question in enumerate(self.dataset.questions):
-            scores = score_ranking(_ids(run.results[row]), question.gold, self.ks) if question.gold else {}
-            if question.passages:
-                scores |= score_passages(run.chunks[row], question.passages, self.ks)
+            scores = score_ranking(_ids(run.results[row]), question.gold, ks) if question.gold else {}
+            if question.passages and run.chunks:
+                scores |= score_passages(run.chunks[row], question.passages, ks)
+            if question.pages and run.pages:
+                for metric in ("page", "corpus_page"):
+                    scores |= score_pages(metric, run.hits(metric)[row], question.pages, ks)
             yield scores
 
     def _means(self, scores: Sequence[dict[str, float]]) -> dict[str, float]:
@@ -168,26 +228,53 @@ class Report:
             m: float(np.mean(column)) for m, column in columns.items() if column
         }
 
-    def _estimate(self, label: str, other: str, of_difference: bool) -> dict[str, Estimate]:
+    def _estimates(self, label: str) -> dict[str, Estimate]:
         estimates = {}
-        for passages in (False, True):  # the two kinds of label may be on different questions
-            if measures := [m for m in self.measures if m.startswith("passage") == passages]:
-                ours, theirs = (
-                    np.array(
-                        [[each[m] for m in measures] for each in self.scores[name] if measures[0] in each]
-                    )
-                    for name in (label, other)
-                )
-                values = ours - theirs if of_difference else ours
-                p = (
-                    paired_p_value(ours - theirs, self.seed).tolist()
-                    if label != other
-                    else [None] * len(measures)
-                )
-                columns = (values.mean(0).tolist(), *bootstrap_interval(values, self.seed).tolist(), p)
-                for measure, mean, low, high, p_value in zip(measures, *columns, strict=True):
-                    estimates[measure] = Estimate(mean, low, high, len(values), p_value)
+        for measures in self._families(label):
+            ours = self._table(label, measures)
+            p: list[Any] = [None] * len(measures)
+            if label != BASELINE:
+                p = paired_p_value(ours - self._table(BASELINE, measures), self.seed).tolist()
+            found = self._intervals(ours, p)
+            if label not in self.baselines:
+                best = np.hstack([self._table(self.strongest[m], [m]) for m in measures])
+                p = paired_p_value(ours - best, self.seed).tolist()
+                found = [replace(estimate, p_strongest=own) for estimate, own in zip(found, p, strict=True)]
+            estimates |= dict(zip(measures, found, strict=True))
         return estimates
+
+    def _families(self, *labels: str) -> list[list[str]]:
+        """The measures that all these rows have, in groups that are labelled on the same questions."""
+        present = [{measure for scores in self.scores[label] for measure in scores} for label in labels]
+        families: dict[str, list[str]] = {}
+        for measure in self.measures:
+            if all(measure in measures for measures in present):
+                metric = metric_of(measure).removeprefix("corpus_")
+                families.setdefault(metric if metric in ("passage", "page") else "", []).append(measure)
+        return list(families.values())
+
+    def _table(self, label: str, measures: Sequence[str]) -> np.ndarray:
+        """[questions that have these measures, measures]"""
+        return np.array([[each[m] for m in measures] for each in self.scores[label] if measures[0] in each])
+
+    def _intervals(self, values: np.ndarray, p: Sequence[float | None]) -> list[Estimate]:
+        columns = zip(
+            values.mean(0).tolist(), *bootstrap_interval(values, self.seed).tolist(), p, strict=True
+        )
+        return [Estimate(mean, low, high, len(values), own) for mean, low, high, own in columns]
+
+
+def _page_fields(question: Question, run: Run, row: int) -> dict[str, list[str]]:
+    def names(pages: Iterable[Page]) -> list[str]:
+        return [id if number is None else f"{id}#page={number}" for id, number in pages]
+
+    if not (question.pages and run.pages):
+        return {}
+    return {
+        "gold_pages": names(question.pages),
+        "pages": names(map(page_of, run.pages_within[row])),
+        "corpus_pages": names(map(page_of, run.pages[row])),
+    }
 
 
 def _ids(results: Results) -> list[str]:

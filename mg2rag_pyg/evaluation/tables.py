@@ -3,45 +3,51 @@
 import re
 from collections.abc import Sequence
 
-from .metrics import METRICS, heading
+from tabulate import tabulate
+
+from .metrics import METRICS, heading, metric_of
 from .report import BASELINE, Report
 
 ALPHA = 0.05
 MARKS = f"↑ and ↓: above or below {BASELINE} at p < {ALPHA} (paired randomization test, uncorrected)."
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX_MARKS = {"↑": r"\uparrow", "↓": r"\downarrow", "▲": r"\triangle", "▼": r"\bigtriangledown"}
 
 
 def markdown_table(rows: Sequence[Sequence[object]]) -> str:
     """The first row is the header. The first column is set left, the others right."""
-    cells = [[_escaped(str(cell)) for cell in row] for row in rows]
-    first, *widths = (max(3, *map(len, column)) for column in zip(*cells, strict=True))
-    lines = [[row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in cells]
-    lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return _tabulate([[_escaped(str(cell)) for cell in row] for row in rows], "pipe")
 
 
 def cell(report: Report, label: str, measure: str, *, interval: bool = False) -> str:
-    """A percentage, marked if it differs from the baseline's."""
-    estimate, baseline = report.metrics[label][measure], report.metrics[BASELINE][measure]
+    """A percentage, marked if it differs from dense's or the strongest baseline's. Empty if there is none."""
+    if (estimate := report.metrics[label].get(measure)) is None:
+        return ""
+    dense, strongest = (report.metrics[name][measure] for name in (BASELINE, report.strongest[measure]))
     bounds = f" [{100 * estimate.low:.1f}, {100 * estimate.high:.1f}]" if interval else ""
-    return f"{100 * estimate.mean:.1f}{bounds}{mark(estimate.mean - baseline.mean, estimate.p)}"
+    marks = mark(estimate.mean - dense.mean, estimate.p)
+    if len(report.baselines) > 1:
+        marks += mark(estimate.mean - strongest.mean, estimate.p_strongest, "▲▼")
+    return f"{100 * estimate.mean:.1f}{bounds}{marks}"
 
 
-def mark(gap: float, p: float | None) -> str:
-    return "" if p is None or p >= ALPHA else "↑" if gap > 0 else "↓"
+def mark(gap: float, p: float | None, signs: str = "↑↓") -> str:
+    return "" if p is None or p >= ALPHA else signs[0] if gap > 0 else signs[1]
 
 
 def summary(report: Report) -> str:
     """The headline figures, the answers' scores, and every caveat."""
-    measures = _headline(report)
+    measures = headline(report)
     rows = [["Retriever", *map(heading, measures), "ms/query"]]
-    for label, run in report.runs.items():
-        rows.append([label, *(cell(report, label, m) for m in measures), f"{run.latency['batched']:.1f}"])
+    for label in report.labels:
+        ms = report.runs[label].latency
+        rows.append(
+            [label, *(cell(report, label, m) for m in measures), f"{ms['batched']:.1f}" if ms else ""]
+        )
     split = report.dataset.source.get("split")
     name = _escaped(report.dataset.name + (f", split {split}" if split else ""))
     encoding = f"Encoding a query takes a further {report.encoding['batched']:.1f} ms."
     parts = [f"{name}: {len(report.dataset.questions):,} questions", markdown_table(rows)]
-    parts.append(f"{MARKS}\n{encoding}" if measures else encoding)
+    parts.append("\n".join([*_legend(report), encoding]))
     if report.answers:
         parts.append(_answers(report))
     return "\n\n".join(parts + [f"Note: {note}" for note in notes(report)])
@@ -49,12 +55,16 @@ def summary(report: Report) -> str:
 
 def notes(report: Report) -> list[str]:
     """What a reader must know before quoting the figures."""
-    audit, found = report.audit, []
+    audit, questions, found = report.audit, report.dataset.questions, []
+    themselves = [question.query.id for question in questions if question.excluded]
+    page_zero = [q.query.id for q in questions if any(page.number == 0 for page in q.pages)]
     for items, what in (
         (audit.absent_gold, "gold ids that are not in the corpus, and count as missed"),
         (audit.missing_query_images, "query images that are missing or damaged, so only the text was used"),
         (audit.unasked, "questions that were only such an image, and score 0"),
         (audit.missing_document_images, "document images that are missing or damaged, and were left out"),
+        (themselves, "questions that are themselves in the corpus, and are not their own hit"),
+        (page_zero, "questions whose evidence is on a page 0, which counts as missed"),
     ):
         if items:
             found.append(f"{what}: {len(items):,} (first: {_escaped(items[0])}).")
@@ -64,6 +74,8 @@ def notes(report: Report) -> list[str]:
         found.append("the dataset has no corpus of its own, so the index's documents were searched.")
     if report.answers and report.dataset.scoring == "evqa":
         found.append("E-VQA's official score also accepts what the BEM model does; that step is left out.")
+    for label, run in report.runs.items():
+        found += [_escaped(f"{label}: {note}") for note in run.notes]
     return found
 
 
@@ -74,14 +86,16 @@ def markdown(report: Report) -> str:
         parts += ["![Recall at k](recall.svg)"] * any(question.gold for question in report.dataset.questions)
         parts += ["## Metrics", "Percentages, with 95% bootstrap intervals over questions."]
     for name in METRICS:
-        if measures := [measure for measure in report.measures if measure.startswith(name)]:
+        if measures := [measure for measure in report.measures if metric_of(measure) == name]:
             rows = [
-                [label, *(cell(report, label, m, interval=True) for m in measures)] for label in report.runs
+                [label, *(cell(report, label, m, interval=True) for m in measures)] for label in report.labels
             ]
             parts.append(markdown_table([["Retriever", *map(heading, measures)], *rows]))
     if report.by_type:
-        parts += ["## By question type", _by_type(report)]
-    timings = {"(encoding)": report.encoding} | {label: run.latency for label, run in report.runs.items()}
+        parts += ["## By question type", by_type(report)]
+    timings = {"(encoding)": report.encoding} | {
+        label: ms for label in report.labels if (ms := report.runs[label].latency)
+    }
     rows = [
         [label, *(f"{ms[key]:.2f}" for key in ("batched", "median", "p95"))] for label, ms in timings.items()
     ]
@@ -91,28 +105,46 @@ def markdown(report: Report) -> str:
 
 def latex(report: Report) -> str:
     """The headline figures as a booktabs table."""
-    measures = _headline(report)
-    rows = [["Retriever", *map(heading, measures)]]
-    for label in report.runs:
-        name = re.sub(r"[\\~^&%$#_{}]", lambda match: _LATEX.get(match[0], "\\" + match[0]), label)
-        rows.append([name, *(cell(report, label, measure) for measure in measures)])
-    header, *body = (" & ".join(row) + r" \\" for row in rows)
-    lines = [rf"\begin{{tabular}}{{l{'r' * len(measures)}}}", r"\toprule", header, r"\midrule", *body]
-    text = "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
-    return text.replace("↑", r"$^\uparrow$").replace("↓", r"$^\downarrow$")
+    measures = headline(report)
+    rows = [[label, *(cell(report, label, measure) for measure in measures)] for label in report.labels]
+    text = _tabulate([["Retriever", *map(heading, measures)], *rows], "latex_booktabs")
+    return text.translate({ord(sign): f"$^{command}$" for sign, command in _LATEX_MARKS.items()}) + "\n"
 
 
-def _headline(report: Report) -> list[str]:
+def headline(report: Report) -> list[str]:
+    """The few measures that a first table shows."""
     first, last = report.ks[0], report.ks[-1]
+    if report.main_metric == "page":
+        return [measure for measure in report.measures if metric_of(measure) in ("page", "corpus_page")]
     others = (f"mrr@{last}", f"ndcg@{last}", f"passage@{first}")
-    return [measure for measure in report.measures if measure.startswith("recall") or measure in others]
+    return [measure for measure in report.measures if metric_of(measure) == "recall" or measure in others]
 
 
-def _by_type(report: Report) -> str:
-    measures = _headline(report)
+def _legend(report: Report) -> list[str]:
+    if not report.measures:
+        return []
+    lines = [MARKS]
+    if 1 < len(report.baselines) < len(report.runs):
+        names = _escaped(", ".join(report.baselines))
+        lines.append(f"▲ and ▼: the same against the column's strongest baseline, of {names}.")
+    if report.main_metric == "page":
+        lines.append("Page recall is within the question's document; corpus page recall is across all.")
+    return lines
+
+
+def _tabulate(rows: Sequence[Sequence[str]], format: str) -> str:
+    header, *body = rows
+    align = ["left", *["right"] * (len(header) - 1)] if body else None
+    return tabulate(body, header, format, disable_numparse=True, colalign=align)
+
+
+def by_type(report: Report) -> str:
+    """The headline figures of each type of question."""
+    measures = headline(report)
     rows = [["Type", "Questions", "Retriever", *map(heading, measures)]]
     for type, by_label in report.by_type.items():
-        for label, means in by_label.items():
+        for label in report.labels:
+            means = by_label[label]
             figures = (f"{100 * means[m]:.1f}" if m in means else "" for m in measures)
             rows.append([type, str(means["questions"]), label, *figures])
     return markdown_table(rows)

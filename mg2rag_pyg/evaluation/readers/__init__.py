@@ -8,12 +8,13 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..dataset import Dataset
-from . import beir, crisismmd, evqa, hipporag, infoseek, mmqa, scienceqa, webqa
+from . import beir, crisismmd, evqa, hipporag, infoseek, mmqa, pages, scienceqa, webqa
 from .common import find
 
 # Format -> its reader, and the files that give it away. The first format that fits is taken.
 FORMATS: dict[str, tuple[Callable[[Path, str], Dataset], tuple[str, ...]]] = {
-    "beir": (beir.read, ("qrels", "queries.jsonl")),
+    "beir": (beir.read, ("qrels", "corpus.jsonl")),
+    "pages": (pages.read, ("documents", "samples.json", "queries.*", "questions.*")),
     "infoseek": (infoseek.read, ("infoseek_*.jsonl",)),
     "scienceqa": (scienceqa.read, ("pid_splits.json",)),
     "crisismmd": (crisismmd.read, ("crisismmd_datasplit*", "task_*_text_img_train.tsv")),
@@ -68,4 +69,7 @@ def _detect(path: Path) -> str:
     for name, (_, files) in FORMATS.items():
         if find(path, *files):
             return name
-    raise InputError(f"{path} is not a known benchmark; BEIR's layout is corpus.jsonl, queries.jsonl, qrels/")
+    raise InputError(
+        f"{path} is not a known benchmark; BEIR's layout is corpus.jsonl, queries.jsonl and qrels/, "
+        "and that for pages is documents/ and queries.jsonl"
+    )

@@ -12,15 +12,17 @@ from ...documents.readers.delimited import read_delimited
 from ...documents.records import Record, record_documents
 from ...documents.values import clean_id, clean_text
 from ...errors import InputError
-from ..dataset import Dataset, NoCorpus, Passage, Question
-from .common import find, need, parse, split_file
+from ..dataset import Dataset, NoCorpus, Page, Passage, Question
+from .common import as_list, find, need, page_numbers, parse, split_file
 
 _COLUMNS = ["query-id", "corpus-id", "score"]
 _HEADER = re.compile(r"(?i)(?=.*[\t,;|]).*\bquery[-_ ]id\b")
 
 
 def read(folder: Path, split: str) -> Dataset:
-    """A query may also have `image`, `answers`, `type` and `passages`: [[document id, start, end], ...]."""
+    """A query may also have `image`, `answers`, `type`, `pages` of its one gold document, and `passages`:
+    [[document id, start, end], ...].
+    """
     judgments = split_file(folder / "qrels", "", split, ".tsv")
     qrels, queries = read_qrels(judgments), need(folder, "queries.jsonl")
 
@@ -33,12 +35,17 @@ def read(folder: Path, split: str) -> Dataset:
         query = Query(clean_text(record.get("text") if image else record["text"]), image, id)
         given = (record.get("answers"), record.get("answer"))
         answers: object = next((value for value in given if value not in (None, "", [])), [])
+        gold = {document: relevance for document, relevance in qrels[id].items() if relevance > 0}
+        pages = page_numbers(record.get("pages"))
+        if pages and len(gold) != 1:
+            raise InputError(f"a query with `pages` must have one gold document, not {len(gold)}")
         return Question(
             query,
-            {document: relevance for document, relevance in qrels[id].items() if relevance > 0},
-            tuple(map(str, answers if isinstance(answers, list) else [answers])),
+            gold,
+            tuple(map(str, as_list(answers))),
             str(record.get("type") or ""),
             tuple(_passage(*span) for span in record.get("passages") or ()),
+            pages=tuple(Page(document, page) for document in gold for page in pages),
         )
 
     def documents() -> Iterator[Document]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -97,3 +98,15 @@ def passage_id(title: str, text: str) -> str:
 def as_list(value: Any) -> list[Any]:
     """A field that may hold nothing, one value or a list."""
     return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
+def page_numbers(value: Any, first: int = 1) -> list[int]:
+    """The distinct pages in a number, a list, or text such as "[3, 4]", "3; 4" or "3-5"."""
+    text = re.sub(r"\s*[-–]\s*", "-", ",".join(map(str, as_list(value))))
+    pages: list[int] = []
+    for part in re.findall(r"[^\s,;|\[\]'\"]+", text):
+        match = re.fullmatch(r"(\d{1,5})(?:\.0)?(?:-(\d{1,5}))?", part)
+        if not match or not first <= int(match[1]) <= int(match[2] or match[1]):
+            raise InputError(f"{part!r} is not a page or a range of pages; they count from 1")
+        pages += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return list(dict.fromkeys(pages))

@@ -1,0 +1,59 @@
+"""Questions that are encoded once, however many retrievers search for them."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from ..index import Index
+from ..retrieval.hits import Hit, Results
+from .dataset import Question
+
+_SIZE = 64
+
+
+class Batch:
+    """Some questions. `encoded(index)` is their `index.encode`, computed when first needed."""
+
+    def __init__(self, questions: Sequence[Question], encode: Callable[[Index], Any] | None = None) -> None:
+        self.questions = questions
+        self.encoded = cache(encode or (lambda index: index.encode([q.query for q in questions])))
+
+    def one(self, row: int) -> "Batch":
+        """A batch of one of the questions, which shares this one's vectors."""
+        return Batch([self.questions[row]], lambda index: self.encoded(index)[[row]])
+
+    def singly(self) -> Iterator["Batch"]:
+        return map(self.one, range(len(self.questions)))
+
+    def search(
+        self, index: Index, k: int, distinct: Callable[[Hit], Hashable] | None = None, **options: Any
+    ) -> list[Results]:
+        """Each question's best k hits, less those of its `excluded` documents.
+
+        Args:
+            distinct: Of hits for which this function gives one value, keep only the first.
+            options: For `Index.search`.
+        """
+        depth = (4 * k if distinct else k) + max(len(question.excluded) for question in self.questions)
+        while True:
+            found, enough = index.search(self.encoded(index), depth, **options), True
+            for question, results in zip(self.questions, found, strict=True):
+                hits = [hit for hit in results if hit.document_id not in question.excluded]
+                hits = list(first_of_each(hits, distinct).values()) if distinct else hits
+                enough &= len(hits) >= k or len(results) < depth
+                results[:] = hits[:k]
+            if enough:
+                return found
+            depth *= 4
+
+
+def batched(questions: Sequence[Question]) -> list[Batch]:
+    return [Batch(questions[start : start + _SIZE]) for start in range(0, len(questions), _SIZE)]
+
+
+def first_of_each(hits: Iterable[Hit], key: Callable[[Hit], Hashable]) -> dict[Hashable, Hit]:
+    """Each value of `key` -> the first hit that has it, in the order of `hits`."""
+    firsts: dict[Hashable, Hit] = {}
+    for hit in hits:
+        firsts.setdefault(key(hit), hit)
+    return firsts
