@@ -50,16 +50,19 @@ def read_run(folder):
         return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
 
     [path] = folder.glob("wandb/offline-run-*/*.wandb")
-    run = SimpleNamespace(config={}, history=[], artifacts={})
+    run = SimpleNamespace(config={}, history=[], summary={}, artifacts={})
     for record in records(path):
         match record.WhichOneof("record_type"):
             case "run":
-                run.project = record.run.project
+                run.project, run.name = record.run.project, record.run.display_name
+                run.group, run.tags = record.run.run_group, list(record.run.tags)
                 run.config |= values(record.run.config.update)
             case "config":
                 run.config |= values(record.config.update)
             case "history":
                 run.history.append(values(record.history.item))
+            case "summary":
+                run.summary |= values(record.summary.update)
             case "artifact":
                 run.artifacts |= {e.path: Path(e.local_path) for e in record.artifact.manifest.contents}
             case "exit":

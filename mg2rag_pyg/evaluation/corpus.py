@@ -51,7 +51,7 @@ def prepare(
         raise InputError(
             f"no question has a text or a readable image, such as {audit.missing_query_images[0]}"
         )
-    if not isinstance(index, Index) and not _is_finished(Path(index).expanduser()):
+    if not isinstance(index, Index) and not is_finished(Path(index).expanduser()):
         index = Index.build(_readable(dataset.documents(), audit), index, **options)
     else:
         if not isinstance(index, Index):
@@ -77,7 +77,8 @@ def prepare(
     return index, replace(dataset, questions=questions), audit
 
 
-def _is_finished(folder: Path) -> bool:
+def is_finished(folder: Path) -> bool:
+    """Whether the folder holds an index that can be opened."""
     return (folder / MANIFEST).exists() and read_manifest(folder).documents is not None
 
 
@@ -158,7 +159,7 @@ def _compare_documents(index: Index, dataset: Dataset, audit: Audit) -> tuple[li
 
 
 def _compare_files(index: Index, files: Path) -> tuple[list[str], ...]:
-    """The same by file, reading only those that the index lacks or that were touched after its last commit."""
+    """The same by file, reading only those that the index lacks or that were touched since its commit."""
     stored, committed = _Stored(index), (index.path / MANIFEST).stat().st_mtime_ns
     texts: dict[str, set[str]] = {}
     for content in map(stored.__getitem__, stored.row_of):

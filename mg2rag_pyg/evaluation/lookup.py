@@ -41,7 +41,7 @@ class Lookup:
         return Results(asked.questions[0].query, hits)
 
     def gold_of(self, batches: Iterable[Batch]) -> GoldHits:
-        """For these questions, a chunk of each gold page, span or document. Each is found when first needed."""
+        """For these questions, a chunk of each gold page, span or document. Each is found on demand."""
         singles = {asked.questions[0].query.id: asked for batch in batches for asked in batch.singly()}
         find = cache(lambda id: self._gold(singles[id]) if id in singles else [])
         return lambda question: find(question.query.id)

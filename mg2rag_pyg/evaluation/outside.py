@@ -106,7 +106,7 @@ class ListedRow(Row):
 
 
 class FunctionRow(ListedRow):
-    """`function(query, k)` gives ids, best first. It is called once a question, unless a greater k follows."""
+    """`function(query, k)` gives ids, best first. It is called once a question, unless k grows."""
 
     def __init__(self, function: Callable[[QueryText, int], Iterable[Any]]) -> None:
         super().__init__({"function": getattr(function, "__qualname__", type(function).__qualname__)})

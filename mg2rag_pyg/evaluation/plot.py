@@ -14,7 +14,7 @@ _MARGIN = 20
 def recall_plot(curves: Mapping[str, Sequence[float]], metric: str = "recall") -> str:
     """One line for each label, through its recall at k = 1, 2, ...
 
-    Each line is set a little to the side of the one before, and has its own dashes, so that ties stay visible.
+    Each line is set a little to the side of the one before, and has other dashes, so that ties show.
     """
     depth = max(map(len, curves.values()))
     floor = min(math.floor(10 * min(map(min, curves.values()))), 9) / 10

@@ -73,7 +73,7 @@ class Audit:
 
 @dataclass(repr=False)
 class Report:
-    """`runs` maps each retriever's label to its hits; the first is the dense baseline. It prints as its table."""
+    """`runs` maps each retriever's label to its hits, dense first. A report prints as its table."""
 
     dataset: Dataset
     runs: dict[str, Run]

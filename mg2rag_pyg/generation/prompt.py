@@ -79,8 +79,9 @@ def build_prompt(
 
 def _worth_showing(hit: Hit) -> Sequence[ImageMatch]:
     """The picture of the hit's page if there is one, since it holds the page's figures; else its images."""
-    pages = [image for image in hit.images if re.fullmatch(r"page \d+", image.name)]
-    return [image for image in pages if image.name == f"page {hit.position.page}"] or pages or hit.images
+    images = [image for image in hit.images if image.path.exists()]  # a later commit may have removed one
+    pages = [image for image in images if re.fullmatch(r"page \d+", image.name)]
+    return [image for image in pages if image.name == f"page {hit.position.page}"] or pages or images
 
 
 def _compose(query: Query, passages: Sequence[Hit], choices: Sequence[str]) -> Prompt:

@@ -11,6 +11,7 @@ from mg2rag_pyg.errors import InputError, ModelError
 from mg2rag_pyg.evaluation.answers import score_answers
 from mg2rag_pyg.evaluation.dataset import Dataset, Question
 from mg2rag_pyg.generation import Generator
+from mg2rag_pyg.generation.generator import Truncated
 
 BORN = Question(Query("Where was Mira Kovac born?", id="born"), {}, ("Zagreb",))
 RIVER = Question(Query("Which river has Zagreb on it?", id="river"), {}, ("the Sava",))
@@ -48,6 +49,24 @@ def run(index, tmp_path):
 
 def test_retrieval_is_scored_beside_no_retrieval(run):
     assert run(Reader()) == {"graph": RIGHT, "no-retrieval": RIGHT | {"em": 0, "f1": 0}}
+
+
+def test_a_question_with_no_passage_is_wrong_and_costs_no_call(index, tmp_path):
+    dataset, model = Dataset("films", [BORN], list), Reader()
+    table = score_answers(index, dataset, {"none": lambda query, k: []}, model, tmp_path)
+    assert table["none"] == {"em": 0, "f1": 0, "answered": 1, "failed": 0}
+    assert len(model.prompts) == 1  # for no-retrieval
+
+
+def test_a_kept_reply_keeps_its_reasoning_and_that_it_was_cut(run, tmp_path):
+    class Cut(Reader):
+        def generate(self, prompt, images):
+            return Truncated("Hm.</think>Zag")
+
+    for model in Cut(), Reader():
+        run(model, [BORN])
+        record = json.loads((tmp_path / "answers.jsonl").read_text().splitlines()[0])
+        assert (record["answer"], record["reply"], record["truncated"]) == ("Zag", "Hm.</think>Zag", True)
 
 
 def test_a_failed_call_is_not_wrong_and_is_retried(run, tmp_path):

@@ -7,9 +7,9 @@ import pytest
 import pytrec_eval
 from fakes import fake_models
 
-from mg2rag_pyg import Document, cli
+from mg2rag_pyg import Document, Query, cli
 from mg2rag_pyg.errors import InputError
-from mg2rag_pyg.evaluation import evaluate, load_dataset
+from mg2rag_pyg.evaluation import Dataset, Question, evaluate, load_dataset
 from mg2rag_pyg.evaluation.readers.beir import read_qrels
 from mg2rag_pyg.evaluation.tables import latex, markdown
 
@@ -153,6 +153,9 @@ def test_questions_alone_search_an_existing_index(benchmark_index, benchmark_fol
         (["--retriever", "bm25", "--set", "damping=0.5"], "none of the retrievers"),
         (["-k", "0"], "each k must be"),
         (["--limit", "0"], "at least 1"),
+        (["--baseline", "mine"], "'mine' is not among the rows"),
+        (["--wandb-name", "x"], "need a project"),
+        (["--answers", "--budget", "-1"], "budget"),
         (["--model", "x"], "add --answers"),
     ],
 )
@@ -180,3 +183,37 @@ def test_a_set_with_no_gold_still_gets_its_runs(benchmark_index, benchmark_folde
     assert report.metrics == {"dense": {}, "mg2rag": {}}
     assert "no gold document" in (tmp_path / "out/report.md").read_text()
     assert (tmp_path / "out/runs/mg2rag.trec").read_text().startswith("Holm Q0 ")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"retriever": "bm25"}, "unknown keyword 'retriever'"),
+        ({"device": "cpu"}, "already open"),
+        ({"answer_options": {"budjet": 5}}, "unknown option 'budjet'"),
+    ],
+)
+def test_unknown_keywords_are_errors(benchmark_index, dataset, options, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(benchmark_index, dataset, **options)
+
+
+def test_a_question_is_not_its_own_hit_but_a_shared_id_is_nothing(tmp_path):
+    texts = {
+        "1": "Cats purr. " * 90,
+        "2": "Cats purr when fed.",
+        "3": "Dogs bark.",
+        "4": "Dogs bark at night.",
+    }
+    documents = [Document(id, text) for id, text in texts.items()]
+    questions = [
+        Question(Query(texts["1"], id="1"), {"2": 1}),
+        Question(Query("Who is out at night?", id="4"), {"3": 1}),
+        Question(Query(texts["3"], id="3"), {"3": 1}),
+    ]
+    dataset = Dataset("pets", questions, lambda: iter(documents))
+    rows = {"echo": lambda query, k: [query.id, "2"][:k]}
+    report = evaluate(tmp_path / "index", dataset, rows, ks=[1], progress=False, **fake_models())
+    for run in report.runs.values():
+        assert [[hit.document_id for hit in hits] for hits in run.results] == [["2"], ["4"], ["3"]]
+    assert "not their own hit: 1 (first: 1)" in str(report)

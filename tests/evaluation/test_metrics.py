@@ -43,6 +43,7 @@ def test_a_passage_needs_its_document_and_its_midpoint():
     hits = [hit("b", 0, 200), hit("a", 0, 100), hit("a", 100, 200)]
     scores = score_passages(hits, [Passage("a", 900, 950), Passage("a", 90, 110)], [1, 2, 3])
     assert scores == {"passage@1": 0, "passage@2": 0, "passage@3": 1}
+    assert score_passages(hits, [Passage("a", 0, 900)], [2]) == {"passage@2": 1}  # inside a long section
 
 
 def test_interval_equals_scipy():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mg2rag_pyg.evaluation import load_dataset
+from mg2rag_pyg.evaluation import evaluate, load_dataset
 
 EVAL = Path(__file__).parents[2] / "eval"
 
@@ -40,22 +40,40 @@ def test_the_results_page_is_measured(script, benchmark_folder, tmp_path, fakes,
     command = [str(tmp_path / "data"), str(tmp_path / "indexes"), "--out", str(tmp_path / "page.md")]
     results.main([*command, "--checkpoint", str(tmp_path / "extra.yaml")])
 
-    page = (tmp_path / "page.md").read_text()
+    first, page = ((tmp_path / name).read_text() for name in ("page.md", "page-full.md"))
     measured = json.loads((tmp_path / "indexes/results/hotpotqa-untitled/results.json").read_text())
-    row = next(line for line in page.splitlines() if line.startswith("| mg2rag "))
-    assert f"{100 * measured['metrics']['mg2rag']['recall@5']['mean']:.1f}" in row.split("|")[4]
+    figure = f"{100 * measured['metrics']['mg2rag']['recall@5']['mean']:.1f}"
+    assert figure in line(page, "mg2rag").split("|")[4]
+    assert figure in line(first, "hotpotqa-untitled").split("|")[7]
     assert "**Semantic edges** (`no-semantic`) help on no set" in page
     assert "| extra " in page
     assert "| extra " not in page.split("## 2wiki `full`")[1].split("## The sets")[0]
     results.main([*command, "--only"])
-    assert (tmp_path / "page.md").read_text() == page
+    assert (tmp_path / "page-full.md").read_text() == page
+
+    shutil.rmtree(tmp_path / "indexes/hotpotqa")
+    results.main([*command, "--only", "--skip-unbuilt"])
+    assert "| hotpotqa  " in first and "| hotpotqa  " not in (tmp_path / "page.md").read_text()
+
+
+def line(page, label):
+    return next(line for line in page.splitlines() if line.startswith(f"| {label} "))
+
+
+def test_kept_vectors_are_not_encoded_again(script, benchmark_folder, benchmark_index, tmp_path):
+    script("results_vectors").keep_vectors(benchmark_index, tmp_path / "vectors")
+    dataset, models = load_dataset(benchmark_folder), benchmark_index.models
+    first = evaluate(benchmark_index, dataset)
+    seen = len(models.text.seen), len(models.joint.seen)
+    assert evaluate(benchmark_index, dataset).scores == first.scores
+    assert (len(models.text.seen), len(models.joint.seen)) == seen
 
 
 def test_verdicts_follow_the_paired_test(script):
     gains = {"a": (0.02, 0.01), "b": (-0.03, 0.001), "c": (0.04, 0.2)}
     sets = {name: {"gains": {"no-fusion": {"mean": mean, "p": p}}} for name, (mean, p) in gains.items()}
     assert (
-        script("results")
+        script("results_pages")
         .verdict("no-fusion", sets)
         .endswith("help on a (+2.0); hurt on b (-3.0); make no detectable difference on c (+4.0).")
     )

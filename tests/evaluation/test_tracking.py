@@ -10,6 +10,7 @@ from wandb_runs import offline_wandb, read_run
 
 from mg2rag_pyg import cli
 from mg2rag_pyg.errors import MissingExtra
+from mg2rag_pyg.evaluation import evaluate, load_dataset
 from mg2rag_pyg.evaluation.tracking import start_run
 
 SECRET = "made-up-key-5f1c"
@@ -19,6 +20,25 @@ SECRET = "made-up-key-5f1c"
 def folder(tmp_path, monkeypatch):
     with offline_wandb(tmp_path / "tracking", monkeypatch) as folder:
         yield folder
+
+
+def table(run, name):
+    content = json.loads(run.artifacts[f"{name}.table.json"].read_text())
+    return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
+
+
+def test_an_active_run_is_used_and_left_open(benchmark_folder, benchmark_index, folder):
+    import wandb
+
+    dataset = load_dataset(benchmark_folder, limit=3)
+    with wandb.init(project="mine", name="training") as active:
+        evaluate(benchmark_index, dataset, wandb="other")
+        evaluate(benchmark_index, dataset, wandb=True, wandb_options={"name": "after", "tags": ["tuned"]})
+        assert wandb.run is active
+        active.log({"loss": 1})
+    run = read_run(folder)
+    assert (run.project, run.name, run.tags) == ("mine", "training", ["tuned"])
+    assert {"mg2rag/recall@5", "after/mg2rag/recall@5", "loss"} <= {key for row in run.history for key in row}
 
 
 def test_a_sweep_trial_logs_everything_and_no_secret(benchmark_folder, tmp_path, fakes, folder, monkeypatch):
@@ -33,19 +53,32 @@ def test_a_sweep_trial_logs_everything_and_no_secret(benchmark_folder, tmp_path,
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MG2RAG_API_KEY", SECRET)
     monkeypatch.setattr(sys, "argv", ["mg2rag", "--server", f"http://me:{SECRET}@localhost"])
-    assert cli.main([command, str(benchmark_folder), *options, *settings["args_no_hyphens"]]) == 0
+    names = ["--wandb-name", "trial", "--wandb-group", "grid", "--wandb-tags", "a", "b"]
+    assert cli.main([command, str(benchmark_folder), *names, *options, *settings["args_no_hyphens"]]) == 0
 
     run = read_run(folder)
     assert (run.project, run.exit_code) == ("mg2rag", 0)
+    assert (run.name, run.group, run.tags) == ("trial", "grid", ["a", "b"])
     assert trial.items() <= run.config["evaluation"]["retrievers"]["mg2rag"].items()
     results = json.loads(run.artifacts["results.json"].read_text())
     assert run.history[0][sweep["metric"]["name"]] == results["metrics"]["mg2rag"]["recall@5"]["mean"]
     assert run.artifacts["runs/dense.trec"].read_text().startswith("photo Q0 ")
-    table = json.loads(run.artifacts["per_query.table.json"].read_text())
-    rows = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
+    assert "mg2rag/hit@5" in run.summary.keys() - run.history[0].keys()
+    logged = next(row for row in table(run, "metrics") if row["measure"] == "recall@5")
+    expected = results["metrics"][logged["retriever"]]["recall@5"]
+    assert [logged[name] for name in ("mean", "low", "high")] == [
+        expected[n] for n in ("mean", "low", "high")
+    ]
+    assert len(table(run, "recall_at_k_table")) == 2 * 10
+    rows = table(run, "per_query")
+    assert "It eats seeds" in rows[0]["gold_text"]
+    assert any("→" in row["chains"] for row in rows)
     assert len(rows) == 2 * 12
     assert [(row["id"], row["retriever"]) for row in rows[1:3]] == [("photo", "mg2rag"), ("damaged", "dense")]
-    assert all(run.artifacts[rows[1][name]["path"]].stat().st_size for name in ("query_image", "top_image"))
+    assert all(
+        run.artifacts[rows[1][name]["path"]].stat().st_size
+        for name in ("query_image", "top_image", "gold_image")
+    )
     assert not any(SECRET.encode() in path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 

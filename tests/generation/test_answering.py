@@ -134,3 +134,9 @@ def test_no_reply_is_an_error(function):
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_a_picture_that_was_deleted_after_the_search_is_left_out(tmp_path):
+    found = two_hops(tmp_path)
+    found[1].images[0].path.unlink()
+    assert answer(found, Recorder()).images == ()

@@ -1,4 +1,4 @@
-"""Questions about the pages of files, as in MMLongBench-Doc (Ma et al. 2024): `documents/` and `SPLIT.json`."""
+"""Questions about pages, as in MMLongBench-Doc (Ma et al. 2024): `documents/` and `SPLIT.json`."""
 
 import ast
 import re
@@ -67,7 +67,7 @@ def read(folder: Path, split: str) -> Dataset:
 
 
 def _question_file(folder: Path, split: str) -> Path:
-    """`SPLIT.json`, or any other file of records by that name. A set that is not split is `test` and `full`."""
+    """`SPLIT.json`, or a table by that name. A set that is not split is `test` and `full`."""
     splits = {p.name.partition(".")[0]: p for p in sorted(folder.glob("[!.]*")) if suffix(p) in READERS}
     if whole := next((splits.pop(name) for name in _UNSPLIT if name in splits), None):
         splits = {"test": whole, "full": whole} | splits
