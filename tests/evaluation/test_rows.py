@@ -37,7 +37,7 @@ def test_every_kind_of_row_gives_the_same_ranking(benchmark_index, dataset, tmp_
     )
     for label in rows:
         assert ranked(report, label) == ranked(report, "name")
-        assert report.difference(label, "name")["ndcg@10"].p == 1
+        assert report.difference(label, "name")["ndcg@10"].high == 0
         assert report.answers[label]["answered"] == 8
         assert f"<bdi>{label}</bdi>" in (out / "report.html").read_text()
     assert report.answers["file"]["em"] == report.answers["name"]["em"] > report.answers["no-retrieval"]["em"]
