@@ -6,6 +6,7 @@ from typing import Any
 from . import limits
 from .document import Section
 
+WIKI = "wiki:"  # what a link that was written as `[[Name]]` starts with
 _MAX_HEADING = 200  # characters
 _MAX_ATTACHED = 300
 
@@ -24,7 +25,10 @@ class Draft:
     sections: list[Section] = field(default_factory=list)
     figures: list[tuple[str | bytes, int, str]] = field(default_factory=list)  # link or data, offset, name
     icons: bool = False  # whether small images are decoration, as on a web page
-    links: list[str] = field(default_factory=list)  # links to all images, logos and buttons included
+    scanned: bool = False  # whether the words in its figures are in its text already
+    image_links: list[str] = field(default_factory=list)  # to all images, logos and buttons included
+    links: list[tuple[str, int]] = field(default_factory=list)  # to other files, as written, with offsets
+    aliases: list[str] = field(default_factory=list)
     _paragraphs: list[str] = field(default_factory=list)
     _next: int = 0  # the offset of the next paragraph
     _image_bytes: int = 0
@@ -82,6 +86,10 @@ class Draft:
             self.sections.pop()
         trail = [text for _, text in self._trail if text != self.title]
         self.sections.append(Section(self._next, " > ".join(trail[-3:]), self._page))
+
+    def link(self, target: str) -> None:
+        """Add a link from the next paragraph."""
+        self.links.append((target, self._next))
 
     def figure(self, image: str | bytes, name: str = "", *, before: bool = False) -> None:
         """Anchor an image to the end of the last paragraph, or, `before` it, to the start of the next."""

@@ -3,19 +3,25 @@
 import hashlib
 import io
 import os
+import re
 import struct
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
-from ..errors import InputError
+from ..errors import InputError, MissingExtra, require
 from . import limits
 from .document import ImageSource
 from .opening import located
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
-SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif"})
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif"}
+)
+_HEIC = re.compile(rb"....ftyp(?!.{0,24}avif)(?:hei[cxms]|hev[cx]|m[is]f1)", re.DOTALL)
 
 # By EXIF orientation. `ImageOps.exif_transpose` also rewrites the other tags, and fails on odd ones.
 _UPRIGHT = {
@@ -29,22 +35,59 @@ _UPRIGHT = {
 }
 
 
-def load_image(source: ImageSource, max_side: int | None = None) -> Image.Image:
+def load_image(source: ImageSource, max_side: int | None = None, *, frame: int = 0) -> Image.Image:
     """Decode an image, shrunk to fit `max_side` if given. Transparency is laid on white."""
+    with _opened(source) as image:
+        if frame:
+            image.seek(frame)
+        if max_side and image is not source:
+            # A JPEG decodes at 1/2, 1/4 or 1/8 scale; twice the size leaves room to filter.
+            scale = 2 * max_side / max(image.size)
+            image.draft(None, (int(image.width * scale) + 1, int(image.height * scale) + 1))
+        return _decode(image, max_side)
+
+
+def tiff_pages(source: ImageSource) -> list[int]:
+    """The frames of a TIFF that are pages, and not previews. Any other image has the one."""
+    with _opened(source) as image:
+        if not isinstance(image, TiffImagePlugin.TiffImageFile):
+            return [0]
+        pages = []
+        for number, _ in enumerate(ImageSequence.Iterator(image)):
+            limits.check(number + 1, limits.MAX_PAGES, "pages")
+            limits.check(image.width * image.height, limits.MAX_PIXELS, "pixels")
+            if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1:
+                pages.append(number)
+        return pages
+
+
+def _formats(file: io.BytesIO | Path) -> tuple[str, ...]:
+    """The formats to try. HEIC's decoder is under the LGPL, so it is an extra."""
+    with io.BytesIO(file.getvalue()) if isinstance(file, io.BytesIO) else file.open("rb") as stream:
+        if not _HEIC.match(stream.read(64)):
+            return FORMATS
+    try:
+        require("pi_heif", "heic").register_heif_opener()
+    except MissingExtra as error:
+        raise InputError(str(error)) from None
+    return ("HEIF",)
+
+
+@contextmanager
+def _opened(source: ImageSource) -> Iterator[Image.Image]:
+    """An image that is not decoded yet. Whatever then goes wrong with it is an `InputError`."""
     with located(_name(source)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # odd EXIF, and a pixel limit lower than ours
         try:
             if isinstance(source, Image.Image):
-                return _decode(source, max_side)
+                yield source
+                return
             file = io.BytesIO(source) if isinstance(source, bytes) else _checked(source)
-            with Image.open(file, formats=FORMATS) as image:
+            with Image.open(file, formats=_formats(file)) as image:
                 limits.check(image.width * image.height, limits.MAX_PIXELS, "pixels")
-                if max_side:  # a JPEG decodes at 1/2, 1/4 or 1/8 scale; twice the size leaves room to filter
-                    scale = 2 * max_side / max(image.size)
-                    image.draft(None, (int(image.width * scale) + 1, int(image.height * scale) + 1))
-                return _decode(image, max_side)
+                yield image
         except UnidentifiedImageError:
-            raise InputError(f"not an image in one of the formats {', '.join(FORMATS)}") from None
+            raise InputError(f"not an image in one of the formats {', '.join(FORMATS)}, HEIC") from None
         except Image.DecompressionBombError:
             raise InputError(f"over the limit of {limits.MAX_PIXELS:,} pixels") from None
         except (InputError, OSError):

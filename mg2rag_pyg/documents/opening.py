@@ -11,7 +11,20 @@ from pathlib import Path
 from ..errors import InputError
 from . import limits
 
-_NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
+_NOT_UTF8 = "not UTF-8 text, or in a mix of encodings; save the file as UTF-8"
+# Windows' Central European and Baltic code pages are left out: short texts cannot be told from Western ones.
+_ENCODINGS = (
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "cp1251",
+    "cp1253",
+    "cp932",
+    "gb18030",
+    "cp949",
+)
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -56,10 +69,43 @@ def read_bytes(path: Path, limit: int) -> bytes:
         return file.read()
 
 
+def encoding_of(data: bytes) -> str:
+    """The encoding of a text: Unicode, or a code page of Windows."""
+    text = data.decode("utf-8", "surrogateescape")
+    stray = len(_BAD_BYTE.findall(text))
+    if 2 * stray <= len(text) - len(text.encode("ascii", "ignore")) and "\0" not in text:
+        return "utf-8-sig"  # a few stray bytes are damage to report, not a reason to garble the rest
+    import chardet
+
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS, prefer_superset=True)
+    return found["encoding"] or "utf-8-sig"
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """The text of a file, with Unix line ends."""
+    text = data.decode(encoding or encoding_of(_sample(io.BytesIO(data))))
+    if "\0" in text:
+        raise InputError("holds NUL bytes, so it is not text; save the file as UTF-8")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _sample(file: io.BufferedIOBase) -> bytes:
+    """The first stretch of a file that is not plain ASCII, to the end of a line."""
+    for block in iter(lambda: file.read(2**16), b""):
+        if b"\0" in block:
+            return block
+        if not block.isascii():
+            return block + file.readline(2**16)
+    return b""
+
+
 def read_lines(path: Path) -> Iterator[str]:
-    """Stream the lines of a UTF-8 file, gzipped or not, each with a Unix line end."""
+    """Stream the lines of a text file, gzipped or not, each with a Unix line end."""
     room = max(limits.MAX_TEXT_BYTES, limits.MAX_EXPANSION * path.stat().st_size)
-    with io.TextIOWrapper(_open(path, room), "utf-8-sig", "surrogateescape") as file:
+    with _open(path, room) as stream:
+        encoding = encoding_of(_sample(stream))
+        stream.seek(0)
+        file = io.TextIOWrapper(stream, encoding, "surrogateescape")
         for number, line in enumerate(iter(lambda: file.readline(limits.MAX_TEXT_BYTES + 1), ""), 1):
             if len(line) > limits.MAX_TEXT_BYTES:
                 raise InputError(f"{path}, line {number}: longer than the limit of {limits.MAX_TEXT_BYTES:,}")

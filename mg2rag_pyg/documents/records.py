@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,14 @@ from . import limits
 from .document import Document, ImageSource, Query
 from .opening import located, suffix
 from .readers.delimited import read_delimited
+from .readers.fields import DOCUMENT, QUERY
 from .readers.json_files import read_json, read_jsonl
 from .readers.parquet import read_parquet
 from .values import clean_id, clean_json, wrong_type
 
 Record = dict[str, Any]
+
+_ON_THE_WEB = re.compile(r"(?i)(?:https?:|ftp:)?//")
 
 READERS: dict[str, Callable[[Path], Iterator[tuple[int, Record]]]] = {
     ".jsonl": read_jsonl,
@@ -25,20 +29,6 @@ READERS: dict[str, Callable[[Path], Iterator[tuple[int, Record]]]] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
     ".parquet": read_parquet,
-}
-
-# The names that a field goes by, in order of preference.
-_DOCUMENT = {
-    "id": ("_id", "id"),
-    "title": ("title",),
-    "text": ("text", "contents", "content", "body"),
-    "images": ("images", "image"),
-    "metadata": ("metadata",),
-}
-_QUERY = {
-    "id": ("_id", "id", "query-id", "query_id", "qid"),
-    "text": ("text", "query", "question"),
-    "image": ("image",),
 }
 
 
@@ -60,7 +50,7 @@ def read_queries(path: str | os.PathLike[str]) -> list[Query]:
     """The queries in a file of records. If the file has no ids, they are numbered from 1."""
     path = Path(path)
     queries: dict[str, tuple[int, Query]] = {}
-    for number, fields, others in _split(path, _QUERY, ""):
+    for number, fields, others in _split(path, QUERY, ""):
         with located(place(path, number)):
             images = [path.parent / i if isinstance(i, str) else i for i in _images(fields.get("image"))]
             if len(images) > 1:
@@ -80,23 +70,66 @@ def record_documents(
     path: Path, source: str, find_image: Callable[[str | bytes], ImageSource | None], origin: str = ""
 ) -> Iterator[tuple[str, Document]]:
     """(place, document) for each record. One with no text field is spelled out as `column: value` lines."""
-    for number, fields, others in _split(path, _DOCUMENT, f"{source}#"):
+    for number, fields, others in _split(path, DOCUMENT, f"{source}#"):
         with located(place(path, number)):
             others = clean_json({k: v for k, v in others.items() if v is not None and v != ""}, "the record")
             metadata = _parsed(fields.get("metadata"), "{") or {}
             if not isinstance(metadata, Mapping):
                 raise wrong_type("metadata", "an object", metadata)
+            text = _text(fields["text"]) if "text" in fields else _spelled_out(others)
+            links = _images(fields.get("images"))
+            if remote := [link for link in links if isinstance(link, str) and _ON_THE_WEB.match(link)]:
+                others["image_urls"] = remote
             document = Document(
                 id=fields["id"],
-                text=_text(fields["text"]) if "text" in fields else _spelled_out(others),
+                text=text,
                 title=_text(fields.get("title")),
-                images=[image for link in _images(fields.get("images")) if (image := find_image(link))],
-                metadata={**others, **metadata},
+                images=[image for link in links if link not in remote and (image := find_image(link))],
+                metadata=_merged(others, metadata),
+                **_graph_fields(others),
                 source=source,
                 origin=origin if fields["id"].startswith(f"{source}#") else "",
             )
             limits.check(len(document.text), limits.MAX_TEXT_BYTES, "characters")
         yield place(path, number), document
+
+
+def _merged(others: Record, metadata: Mapping[str, Any]) -> Record:
+    """Other fields join the metadata. One whose name is taken there becomes `record.<name>`."""
+    renamed = {f"record.{k}" if metadata.get(k, v) != v else k: v for k, v in others.items()}
+    return {**renamed, **metadata}
+
+
+def _graph_fields(others: Record) -> Record:
+    """`links`, `triples` and `aliases`, each if it has the shape that `Document` takes. URLs are no links."""
+    fields = {}
+    for key, value in others.items():
+        if (name := key.strip().lower()) in ("links", "triples", "aliases"):
+            with suppress(InputError):
+                items = _listed(value)
+                if name != "links" or not any("://" in str(item) for item in items):
+                    fields[name] = getattr(Document("record", **{name: items}), name)  # type: ignore[arg-type]
+    return fields
+
+
+def _listed(value: Any) -> list[Any]:
+    """A list, or one in a table's cell: as JSON, as pandas writes it, or separated by `|`."""
+    if isinstance(value, str) and re.fullmatch(r"\['.*'\]|\[\]", value):
+        value = re.findall(r"'(.*?)'", value)
+    if isinstance(value, str) and re.match(r'\[\s*(?:["\[]|[\d,\s]+\]$)', value):
+        value = _parsed(value, "[")
+    if isinstance(value, str):
+        return [item.strip() for item in value.split("|") if item.strip()]
+    return value if isinstance(value, list) else [value]
+
+
+def _is_filled(value: Any) -> bool:
+    return (
+        value is not None
+        and value == value
+        and value != []
+        and not (isinstance(value, str) and not value.strip())
+    )
 
 
 def _split(
@@ -108,13 +141,16 @@ def _split(
         others, keys = dict(record), {key.strip().lower(): key for key in record}
         fields = {}
         for field, aliases in names.items():
-            if key := next((keys[alias] for alias in aliases if alias in keys), None):
-                fields[field] = others.pop(key)
-        first = first or (number, "id" in fields)
-        with located(place(path, number if first[1] or "id" not in fields else first[0])):
-            given = clean_id(fields.get("id")).strip()
-            if first[1] != ("id" in fields) or (first[1] and not given):
-                raise InputError("the record has no id (`_id` or `id`)")
+            present = [keys[alias] for alias in aliases if alias in keys]
+            if present:
+                fields[field] = others.pop(next((k for k in present if _is_filled(record[k])), present[0]))
+        with located(place(path, number)):
+            given = clean_id(fields["id"]).strip() if _is_filled(fields.get("id")) else ""
+        first = first or (number, bool(given))
+        if first[1] != bool(given):
+            raise InputError(
+                f"{place(path, first[0] if given else number)}: the record has no id (`_id` or `id`)"
+            )
         yield number, {**fields, "id": given or f"{prefix}{count}"}, others
     if first is None:
         raise InputError(f"{path}: holds no records")
@@ -150,12 +186,8 @@ def _parsed(value: Any, opening: str) -> Any:
 
 def _images(value: Any) -> list[str | bytes]:
     """A path, paths separated by `|`, a list, or the {bytes, path} of Hugging Face datasets."""
-    if isinstance(value, str) and re.fullmatch(r"\['.*'\]|\[\]", value):  # a list as pandas writes it
-        value = re.findall(r"'(.*?)'", value)
-    value = _parsed(value, '["')
-    items = value.split("|") if isinstance(value, str) else value if isinstance(value, list) else [value]
     links: list[str | bytes] = []
-    for item in items:
+    for item in _listed(value):
         if isinstance(item, dict) and item.keys() & {"bytes", "path"}:
             item = item.get("bytes") or item.get("path")
         if isinstance(item, str | bytes):

@@ -33,19 +33,19 @@ def test_bad_files_in_a_folder_are_listed(write, tmp_path, png):
     write("d/good.txt", "Fine.")
     write("d/half.jsonl", '{"_id": "a", "text": "x"}\n{')
     write("d/cut.png", png()[:60])
-    write("d/sheet.xlsx", "x")
-    write("d/latin.txt", b"ok\ncaf\xe9")
+    write("d/sheet.xls", "x")
+    write("d/latin.txt", "Zoë in Köln\n".encode() + b"caf\xe9")
     os.mkfifo(tmp_path / "d/pipe.txt")
     documents, skipped = scan(tmp_path / "d")
     assert list(documents) == ["d/good.txt"]
-    assert set(skipped) == {"d/half.jsonl", "d/cut.png", "d/sheet.xlsx", "d/latin.txt", "d/pipe.txt"}
+    assert set(skipped) == {"d/half.jsonl", "d/cut.png", "d/sheet.xls", "d/latin.txt", "d/pipe.txt"}
     assert skipped["d/latin.txt"].startswith("line 2: not UTF-8")
     with pytest.warns(UserWarning, match="skipped d/"):
         list(read_documents(tmp_path / "d"))
     with pytest.raises(InputError, match=r"pipe\.txt"):
         list(read_documents(tmp_path / "d", strict=True))
-    with pytest.raises(InputError, match=r"sheet\.xlsx: unsupported"):
-        scan(tmp_path / "d/sheet.xlsx")
+    with pytest.raises(InputError, match=r"sheet\.xls: unsupported"):
+        scan(tmp_path / "d/sheet.xls")
     with pytest.raises(InputError, match="gone: no such"):
         read_documents([tmp_path / "d", tmp_path / "gone"])
 

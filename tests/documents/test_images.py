@@ -1,6 +1,8 @@
+import base64
 import hashlib
 import io
 import struct
+import sys
 import zlib
 
 import numpy as np
@@ -96,3 +98,31 @@ def test_digest(write, tmp_path):
     assert image_digest(PHOTO) == image_digest(PHOTO.copy()) != image_digest(ImageOps.mirror(PHOTO))
     with pytest.raises(InputError, match=r"gone\.jpg: no such"):
         image_digest(tmp_path / "gone.jpg")
+
+
+# 128 × 64, red on the left and blue on the right, to be turned a quarter clockwise as a phone's photo is.
+HEIC = base64.b64decode(
+    "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAaFtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAAAAAAAAAA"
+    "ADRpbG9jAAAAAERAAAIAAQAAAAABxQABAAAAAAAAACgAAgAAAAAB7QABAAAAAAAAACQAAAA4aWluZgAAAAAAAgAAABVpbmZlAgAA"
+    "AAABAABodmMxAAAAABVpbmZlAgAAAQACAABFeGlmAAAAAA5waXRtAAAAAAABAAAA4GlwcnAAAADAaXBjbwAAAHhodmNDAQNwAAAA"
+    "kAAAAAAAHvAA/P34+AAADwNgAAEAGEABDAH//wNwAAADAJAAAAMAAAMAHroCQGEAAQArQgEBA3AAAAMAkAAAAwAAAwAeoBAgQWW6"
+    "kkprm4CGgwIAAAMAMgAAAwACEGIAAQAHRAHBcrAiQAAAABNjb2xybmNseAABAA0ABoAAAAAUaXNwZQAAAAAAAACAAAAAQAAAABBw"
+    "aXhpAAAAAAMICAgAAAAJaXJvdAMAAAAYaXBtYQAAAAAAAAABAAEFgQIDBIUAAAAaaXJlZgAAAAAAAAAOY2RzYwACAAEAAQAAAFRt"
+    "ZGF0AAAAJCgBrxmA93yFN//4oYf+a1r/r8FeK1rv/9x2tfrbNf+HE9GsmAAAAAZFeGlmAABNTQAqAAAACAABARIAAwAAAAEABgAA"
+    "AAAAAA=="
+)
+
+
+def test_heic(read):
+    (figure,) = read("IMG_7.HEIC", HEIC).figures
+    image = load_image(figure.image)
+    assert image.size == (64, 128)
+    assert image.getpixel((30, 20)) == pytest.approx((255, 0, 0), abs=20)
+    with pytest.raises(InputError, match="cut"):
+        read("cut.heic", HEIC[:-40])
+
+
+def test_heic_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    with pytest.raises(InputError, match=r"mg2rag-pyg\[heic\]"):
+        load_image(HEIC)

@@ -33,6 +33,9 @@ SAVED = {
     "excel.csv": "\ufeffsep=;\r\n" + TABLE.replace("~", ";").replace("\n", "\r\n") + ";;;\r\n",
     "titled.csv": "Export of May,,,\n\n" + CSV.replace("_id,title,text,place", " ID, Title, TEXT, Place"),
     "joined.csv": CSV + CSV,
+    "dated.csv": "Export,2031-04-03,,\nBy:,Ines,,\n" + CSV,
+    "unicode.tsv": TABLE.replace("~", "\t").encode("utf-16"),
+    "powershell.json": json.dumps(ROWS, ensure_ascii=False).encode("utf-16"),
     "plain.tsv": TABLE.replace("~", "\t"),
     "tabs.csv": TABLE.replace("~", "\t"),
 }
@@ -96,8 +99,8 @@ BAD = [
     ("a.jsonl", FIRST + '{"_id": "a", "text": "y"}', r"'a' names different .*line 1 and .*line 2"),
     ("a.jsonl", '{"_id": "a", "images": ["gone.jpg"]}', r"line 1: no such image file: .*gone\.jpg"),
     ("a.jsonl", '{"_id": "a", "images": ["../x.jpg"]}', "line 1: .*outside the source folder"),
-    ("a.jsonl", '{"_id": "a", "images": ["https://example.invalid/x.jpg"]}', "not fetched"),
-    ("a.jsonl", FIRST.encode() + b'{"_id": "\xe9"}', "line 2: not UTF-8"),
+    ("a.jsonl", '{"_id": "äö"}\n'.encode() + b'{"_id": "\xe9"}', "line 2: not UTF-8"),
+    ("a.jsonl", '{"text": "x", "text": "y"}', "line 1: the field 'text' is given twice"),
     ("a.jsonl", "\n", "holds no records"),
     ("a.jsonl.gz", gzip.compress(FIRST.encode())[:-9], r"a\.jsonl\.gz: .*ended"),
     ("a.json", '[\n{"_id": 1},\n]', "not valid JSON at line [23]"),
@@ -106,7 +109,6 @@ BAD = [
     ("a.csv", 'id,text\n1,"open\n2,b\n', "line 2: a quote is not closed"),
     ("a.csv", "id,text,Text\n1,a,b\n", "two columns are named 'text'"),
     ("a.tsv", "1\tno header\n2\tat all\n", "line 1: data, where"),
-    ("a.csv", "id,text\n1,é".encode("utf-16"), "not UTF-8"),
     ("a.parquet", "nothing of the kind", "not a readable Parquet"),
 ]
 
@@ -137,3 +139,48 @@ def test_a_first_record_is_not_taken_for_the_header(tmp_path, text):
     (path := tmp_path / "collection.tsv").write_text(text)
     with pytest.raises(InputError, match="line 1: data, where a row of column names is expected"):
         list(read_records(path))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text", "metadata"),
+    [
+        ("a.csv", "id,text,\n1,x,urgent\n", "x", {"column 3": "urgent"}),
+        ("a.csv", ",text\n0,x\n", "x", {}),
+        ("a.csv", "When,Say what you think of it.\n2031-04-03,Good\n", "when: 2031-04-03", None),
+        (
+            "a.csv",
+            "text,image\nx,https://example.invalid/a.jpg\n",
+            "x",
+            {"image_urls": ["https://example.invalid/a.jpg"]},
+        ),
+        ("a.jsonl", '{"text": "", "content": "x", "body": "y"}', "x", {"body": "y"}),
+        ("a.jsonl", '{"id": null, "page_content": "x"}', "x", {}),
+        ("a.jsonl", '{"text": "x", "by": "a", "metadata": {"by": "b"}}', "x", {"record.by": "a", "by": "b"}),
+        ("a.json", '{"body": "x", "tags": [{"id": 1}]}', "x", {"tags": [{"id": 1}]}),
+        ("a.json", '{"name": "Tern", "crew": [{"name": "Ines"}]}', "name: Tern\n\ncrew: name: Ines", None),
+        ("a.json", '{"by": "Ines", "posts": [{"text": "x"}]}', "x", {"collection": {"by": "Ines"}}),
+    ],
+)
+def test_no_filled_field_is_dropped(read, name, content, text, metadata):
+    document = read(name, content)
+    assert document.text.startswith(text)
+    assert metadata is None or document.metadata == metadata
+
+
+def test_an_accent_far_into_a_windows_file(write):
+    rows = "".join(f"{number},plain words\n" for number in range(9000))
+    assert contents(write("a.csv", f"id,text\n{rows}x,Café\n".encode("cp1252")))[-1][2] == "Café"
+
+
+def test_links_triples_and_aliases(read):
+    fields = {"links": ["b", 7], "triples": [["Tern", "sails from", "Oban"]], "aliases": ["T1"]}
+    cells = 'text,Links,triples,aliases\nx,b|7,"[[""Tern"", ""sails from"", ""Oban""]]",T1\n'
+    for document in (read("a.jsonl", json.dumps({"text": "x", **fields})), read("a.csv", cells)):
+        assert (document.links, document.aliases) == (("b", "7"), ("T1",))
+        assert document.triples == (("Tern", "sails from", "Oban"),)
+
+
+def test_fields_of_those_names_in_another_shape_are_ordinary(read):
+    fields = {"links": ["https://example.invalid"], "triples": 3, "aliases": {"de": "T1"}}
+    document = read("a.jsonl", json.dumps({"text": "x", **fields}))
+    assert (document.links, document.triples, document.aliases, document.metadata) == ((), (), (), fields)

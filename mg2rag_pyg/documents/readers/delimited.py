@@ -11,6 +11,8 @@ from typing import Any
 from ...errors import InputError
 from .. import limits
 from ..opening import read_lines, suffix
+from .fields import KNOWN
+from .tables import is_number
 
 _SAMPLE_LINES = 200
 
@@ -24,26 +26,56 @@ def read_delimited(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     header_line = _layout(sample, separator)[1]
     header: list[str] = []
     rows = _rows(path, read_lines(path), separator, _quoting(path, separator))
+    count = 0
     for (line, row), (_, following) in pairwise(chain(rows, [(0, [""])])):
         if line == header_line:
             header = [cell.lower() for cell in row]
             if _is_data(row, following):
                 raise InputError(f"{path}, line {line}: data, where a row of column names is expected")
-            if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+            if repeated := [name for name, uses in Counter(header).items() if name and uses > 1]:
                 raise InputError(f"{path}, line {line}: two columns are named {repeated[0]!r}")
         elif line > header_line and [cell.lower() for cell in row] != header:
             if any(row[len(header) :]) or (len(row) == 1 and any(header[1:])):
                 hint = f"; put quotes around a cell that holds {separator!r}" * (len(row) > 1)
                 raise InputError(f"{path}, line {line}: expected {len(header)} cells, found {len(row)}{hint}")
             row += [""] * (len(header) - len(row))
-            yield line, {name: cell for name, cell in zip(header, row, strict=False) if name}
+            if not header[0] and row[0] in (str(count), str(count + 1)):  # the row numbers of pandas or R
+                row[0] = ""
+            count += 1
+            cells = enumerate(zip(header, row, strict=False), 1)
+            yield line, {name or f"column {number}": cell for number, (name, cell) in cells if name or cell}
 
 
 def _is_data(row: list[str], following: list[str]) -> bool:
     """Whether a would-be header starts with an id, as `d1` above `d2`, or holds a text."""
     shape, next_shape = (re.sub(r"\d+", "0", cells[0]) for cells in (row, following))
     numbered = shape == "0" or (shape == next_shape and row[0] != following[0])
-    return numbered or any(len(cell) > 200 or (cell.endswith(".") and cell.count(" ") > 3) for cell in row)
+    if numbered or any(cell.lower() in KNOWN for cell in row):
+        return numbered
+    above_numbers = any(
+        is_number(b) and a and not re.search(r"\d", a) for a, b in zip(row, following, strict=False)
+    )
+    sentence = any(len(cell) > 200 or (cell.endswith(".") and cell.count(" ") > 3) for cell in row)
+    return sentence and not above_numbers
+
+
+def _is_title(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row of several cells, such as `Export,2031-04-03,`, comes before the column names."""
+
+    def known(cells: list[str]) -> int:
+        return sum(cell.lower() in KNOWN for cell in cells)
+
+    if known(row) or sum(map(bool, row)) < 2 or not row[0]:
+        return False
+    filled = list(filter(None, row))
+    labelled = any(is_number(cell) or cell.endswith(":") for cell in filled)
+    for other in below:
+        names = list(filter(None, other))
+        if not any(map(is_number, names)):
+            wider = len(names) > len(filled)
+            if known(other) > 1 or (labelled and wider) or (known(other) and (labelled or wider)):
+                return True
+    return False
 
 
 def _rows(
@@ -66,6 +98,8 @@ def _layout(sample: list[str], separator: str) -> tuple[int, int]:
     """How many rows are as wide as the header, and its line. A title or a `sep=` line may come above it."""
     rows = [(n, row) for n, row in _rows(None, sample, separator) if not re.fullmatch("sep=.?", "".join(row))]
     for above, (line, row) in enumerate(rows[:10]):
+        if _is_title(row, [other for _, other in rows[above + 1 : above + 6]]):
+            continue
         if sum(map(bool, row)) > 1 or (len(row) == 2 and row[1]):  # pandas leaves its index column unnamed
             fitting = sum(len(other) == len(row) for _, other in rows[above:])
             # A single column of sentences also has commas here and there.

@@ -7,23 +7,25 @@ from typing import Any
 from urllib.parse import unquote
 
 from lxml import etree
-from w3lib.encoding import html_body_declared_encoding
+from w3lib.encoding import html_body_declared_encoding, read_bom
 
 from ...errors import InputError
 from .. import limits
 from ..draft import Draft
+from ..opening import decode
 from .html_chrome import drop_chrome
+from .html_inline import spell_out
 from .html_tables import flatten_table
 from .html_tree import BLOCKS, HEADINGS, ROW, drop, text_of
-from .plain import decode
 
+_PANEL = re.compile(r"(?i)accordion|collaps|\btab-?(?:pane|content)|\bpanel\b|answer")
 _UNSEEN = {"noscript", "title", "script", "style", "template", "svg", "iframe", "select", "rt", "annotation"}
 
 
 def read(data: bytes) -> Draft:
-    """The page is in UTF-8 unless it declares another encoding."""
-    declared = None if data.startswith(b"\xef\xbb\xbf") else html_body_declared_encoding(data)
-    root = parse(decode(data, declared or "utf-8-sig"))
+    """A declared encoding counts, except Unicode, which a page still declares once saved in another."""
+    declared = None if read_bom(data)[0] else html_body_declared_encoding(data)
+    root = parse(decode(data, None if (declared or "").startswith("utf") else declared))
     title = " ".join(root.xpath("string(//title[not(ancestor::svg)])").split())
     links = [link for image in root.iter("img") if isinstance(link := _image(image, {}), str)]
     content = drop_chrome(root)
@@ -31,7 +33,7 @@ def read(data: bytes) -> Draft:
     if heading and re.match(rf"{re.escape(heading[:200])} [-–—|·] ", title):  # "Page - Site"
         title = heading
     draft = convert(content, title)
-    draft.icons, draft.links = True, links
+    draft.icons, draft.image_links = True, links
     return draft
 
 
@@ -48,27 +50,33 @@ def parse(markup: str) -> Any:
 
 
 def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None) -> Draft:
-    """Write out a tree. Without a `title`, the first heading is one. `embedded` resolves image links."""
-    drop([e for e in root.iterdescendants() if e.tag in _UNSEEN or _is_hidden(e)])
+    """Write out a tree. Without a `title`, an opening heading is one. `embedded` resolves image links."""
+    panels = _panels(root)
+    drop([e for e in root.iterdescendants() if _is_hidden(e) and e not in panels])
+    spell_out(root)
+    drop(list(root.iterdescendants(*_UNSEEN)))
     for element in root.iter("br"):
         element.tail = "\n" + (element.tail or "")
-    first = next(filter(None, map(text_of, root.iter(*HEADINGS))), "")
-    draft = Draft(title=" ".join(title.split()) or first[:200])
+    draft = Draft(title=" ".join(title.split()) or _opening_heading(root)[:200])
     for table in list(root.iter("table")):
         flatten_table(table)
 
     words: list[str] = []
     images: list[tuple[str | bytes, str]] = []
+    links: list[str] = []
     whole: Any = None  # the heading, <pre> or table row that is being read as one paragraph
 
     def flush(tag: str = "") -> None:
         text = "".join(words)
+        for target in links:
+            draft.link(target)
+        links.clear()
         if tag in HEADINGS:
             draft.heading(text, HEADINGS[tag])
         elif tag == "pre":
             draft.paragraph("\n".join(line.rstrip() for line in text.splitlines()))
         else:
-            draft.paragraph(" ".join(text.split()))
+            draft.paragraph(re.sub(r"(?<=~~) (?=[.,;:!?)])", "", " ".join(text.split())))
         for image, name in images:
             draft.figure(image, name)
         words.clear()
@@ -85,6 +93,8 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
                 flush()
                 if event == "start" and (element.tag in ("pre", ROW) or _is_heading(element)):
                     whole = element
+        if event == "start" and element.tag == "a" and element.get("href"):
+            links.append(element.get("href"))
         if event == "start" and element.tag == "img":
             alt = " ".join(element.get("alt", "").split())
             if " " in alt and alt not in text_of(_caption(element)):  # one word is a label, not a description
@@ -94,6 +104,30 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
         words.append((element.text if event == "start" else element is not root and element.tail) or "")
     flush()
     return draft
+
+
+def _opening_heading(root: Any) -> str:
+    """The first heading, if no text comes before it, or if it is the only <h1> and comes early."""
+    first = next(filter(text_of, root.iter(*HEADINGS)), None)
+    if first is None:
+        return ""
+    before = first.xpath("preceding::text()[normalize-space()]")
+    alone = first.tag == "h1" and len(root.findall(".//h1")) == 1
+    return text_of(first) if not before or (alone and len("".join(before)) < 300) else ""
+
+
+def _panels(root: Any) -> set[Any]:
+    """The elements that a reader opens with a click: tabs, and the answers of an accordion."""
+    controls = root.xpath(".//@aria-controls | .//@data-target | .//@data-bs-target")
+    names = {name.lstrip("#") for value in controls for name in value.split()}
+    return {
+        element
+        for element in root.xpath(".//*[@hidden or @style]")
+        if element.get("id") in names
+        or element.get("role") in ("tabpanel", "region")
+        or _PANEL.search(element.get("class", ""))
+        or element.xpath("preceding-sibling::*[1][self::button or @aria-expanded or button]")
+    }
 
 
 def _is_heading(element: Any) -> bool:

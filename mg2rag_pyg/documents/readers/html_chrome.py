@@ -12,6 +12,7 @@ _NAMES = re.compile(  # a whole class or id
     r"sphinxsidebar|headerlink|mw-editsection|skip[-_]link|cookie[-_](?:banner|consent|notice)",
     re.IGNORECASE,
 )
+_IN_CONTENT = "ancestor::*[self::article or self::section or self::main or @role='main']"
 _SHORT = 400  # characters
 
 
@@ -30,12 +31,12 @@ def drop_chrome(root: Any) -> Any:
 def _is_chrome(element: Any) -> bool:
     tag = element.tag
     if tag == "button":
-        return element.getparent().tag not in HEADINGS
+        return not _is_label(element)
     if tag == "a" and text_of(element) in ("¶", "#", "§"):  # a permalink
         return True
     if tag == "nav" or element.get("role") in _ROLES:
         return True
-    if tag in ("header", "footer", "aside") and not element.xpath("ancestor::article | ancestor::section"):
+    if tag in ("header", "footer", "aside") and not element.xpath(_IN_CONTENT):
         if tag == "aside":
             return 2 * _linked(element) > len(text_of(element))
         return element.find(".//h1") is None
@@ -45,6 +46,17 @@ def _is_chrome(element: Any) -> bool:
     # A manual may have a section called "navigation". That one has a heading, and is mostly not links.
     length = len(text_of(element))
     return 2 * _linked(element) > length or (length < _SHORT and next(element.iter(*HEADINGS), None) is None)
+
+
+def _is_label(button: Any) -> bool:
+    """Whether a button names content, as a question or a tab does, and is no command such as "Copy"."""
+    text = text_of(button)
+    opens = button.get("role") == "tab" or button.get("aria-controls") or button.get("aria-expanded")
+    if button.getparent().tag in HEADINGS or text.endswith("?") or text.count(" ") > 2:
+        return True
+    return bool(opens) or bool(
+        button.xpath(_IN_CONTENT) and button.xpath("following-sibling::*[1][self::div or self::p]")
+    )
 
 
 def _linked(element: Any) -> int:

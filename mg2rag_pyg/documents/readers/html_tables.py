@@ -1,14 +1,17 @@
 """Tables as text that can be searched: each row is a paragraph that carries its column names."""
 
-from itertools import chain, repeat, zip_longest
+from collections import Counter
+from itertools import zip_longest
 from typing import Any
 
 from lxml import etree
 
 from .. import limits
 from .html_tree import ROW, text_of
+from .tables import row_text, starts_with_header
 
 _MAX_COLUMNS = 200
+_KEPT = ("src", "data-src", "alt", "href")  # of the images and links in a row
 
 
 def flatten_table(table: Any) -> None:
@@ -23,26 +26,26 @@ def flatten_table(table: Any) -> None:
         return
     header: list[str] = []
     header_above = False
+    filled = Counter(x for row in grid for x, cell in enumerate(row) if text_of(cell))
+    unmarked = table.find(".//th") is None and starts_with_header(
+        [list(map(text_of, row)) for row in grid[:20]]
+    )
     for row, cells in zip(rows, grid, strict=True):
         texts = [text_of(cell) for cell in cells]
-        images = list(row.iter("img"))
-        if row is not rows[-1] and len(set(cells)) > 1 and _is_header(row, cells, first=row is rows[0]):
+        first, several = row is rows[0], len(set(cells)) > 1
+        flat = etree.Element(ROW)
+        if row is not rows[-1] and several and ((first and unmarked) or _is_header(row, cells, first)):
             if header_above:  # a header in two tiers
                 texts = [
                     a if a == b else f"{a} {b}".strip() for a, b in zip_longest(header, texts, fillvalue="")
                 ]
-            header, texts = texts, []
-        elif len(set(cells)) > 1:
-            pairs = zip(chain(header, repeat("")), texts, strict=False)
-            texts = [f"{name}: {text}" if name and text else text for name, text in pairs]
-        header_above = not texts
-        shown = [text for i, text in enumerate(texts) if text and (i == 0 or cells[i] is not cells[i - 1])]
-        flat = etree.Element(ROW)
-        flat.text = ("; " if header else " | ").join(shown)
-        for image in images:
-            etree.SubElement(
-                flat, "img", {k: image.get(k) for k in ("src", "data-src", "alt") if image.get(k)}
-            )
+            header, header_above = texts, True
+            flat.text = row_text([], [name for x, name in enumerate(header) if filled[x] < 2])
+        else:
+            once = [text if x == 0 or cells[x] is not cells[x - 1] else "" for x, text in enumerate(texts)]
+            flat.text, header_above = row_text(header if several else [], once), False
+        for kept in row.iter("img", "a"):
+            etree.SubElement(flat, kept.tag, {key: kept.get(key) for key in _KEPT if kept.get(key)})
         row.getparent().replace(row, flat)
 
 

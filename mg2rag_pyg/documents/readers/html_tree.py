@@ -6,7 +6,7 @@ from typing import Any
 ROW = "flat-row"  # a table row that has been written out as text
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
 BLOCKS = re.compile(
-    "address|article|aside|blockquote|body|caption|center|details|div|d[ldt]|fieldset|figcaption|figure|"
+    "address|article|aside|blockquote|body|button|caption|center|details|div|d[ldt]|fieldset|figcaption|figure|"
     f"footer|form|header|hr|legend|li|main|[ou]l|p|pre|section|summary|table|t[rdh]|h[1-6]|{ROW}"
 )
 

@@ -8,11 +8,24 @@ from typing import Any
 
 from ...errors import InputError
 from .. import limits
-from ..opening import located, read_bytes, read_lines
+from ..opening import decode, located, read_bytes, read_lines
 from ..values import wrong_type
+from .fields import DOCUMENT
 
-_DECODER = json.JSONDecoder(strict=False)  # a raw tab inside a string is not ambiguous
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
+_COLLECTIONS = {"documents", "docs", "data", "records", "rows", "items", "results", "corpus", "queries"}
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        for key, value in pairs:
+            if value != fields[key]:
+                raise InputError(f"the field {key!r} is given twice, with different values")
+    return fields
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_fields)  # a raw tab in a string is not ambiguous
 
 
 def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -27,7 +40,7 @@ def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def read_json(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """(count, object) for an array of objects, one object or several, {id: object} or {name: array}."""
-    text = read_bytes(path, limits.MAX_FILE_BYTES).decode("utf-8-sig")
+    text = decode(read_bytes(path, limits.MAX_FILE_BYTES))
     values = list(_values(text, "line {0.lineno}, column {0.colno}"))
     for number, value in enumerate(_unwrapped(values[0]) if len(values) == 1 else values, 1):
         with located(f"{path}, record {number}"):
@@ -45,21 +58,35 @@ def _values(text: str, position: str) -> Iterator[Any]:
             raise InputError(
                 f"not valid JSON at {position.format(error)}, near {near!r}: {error.msg}"
             ) from None
+        except InputError:
+            raise
         except ValueError as error:
             raise InputError(f"not valid JSON ({error})") from None
         yield value
 
 
 def _unwrapped(value: Any) -> list[Any]:
+    """The records in a file's one value. What is written around a list of them is kept as `collection`."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
-    if not {key.lower() for key in value} & {"_id", "id", "text"}:
-        if value and all(isinstance(item, dict) for item in value.values()):
-            return [item if item.keys() & {"_id", "id"} else {"_id": k, **item} for k, item in value.items()]
-        tables = [v for v in value.values() if v and isinstance(v, list) and isinstance(v[0], dict)]
-        if len(tables) == 1:
-            return tables[0]
+    if _is_record(value):
+        return [value]
+    if value and all(isinstance(item, dict) for item in value.values()):
+        return [item if item.keys() & {"_id", "id"} else {"_id": k, **item} for k, item in value.items()]
+    tables = [key for key, v in value.items() if v and isinstance(v, list) and isinstance(v[0], dict)]
+    if len(tables) != 1:
+        return [value]
+    records, around = value[tables[0]], {key: item for key, item in value.items() if key != tables[0]}
+    if all(isinstance(item, int | float | None) for item in around.values()):  # a version or a count
+        return records
+    if tables[0].lower() in _COLLECTIONS or _is_record(records[0]):
+        return [{"collection": around, **_object(record)} for record in records]
     return [value]
+
+
+def _is_record(value: dict[str, Any]) -> bool:
+    own = (key.lower() for key, item in value.items() if not isinstance(item, dict | list) or key == "text")
+    return any(key in (*DOCUMENT["id"], *DOCUMENT["text"]) for key in own)
 
 
 def _object(value: Any) -> dict[str, Any]:

@@ -1,21 +1,26 @@
 """Markdown: CommonMark with tables and YAML front matter."""
 
 import re
+from html import escape
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import yaml
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 
 from ...errors import InputError
-from .. import limits
-from ..draft import Draft
+from .. import images, limits
+from ..draft import WIKI, Draft
+from ..opening import decode
 from ..values import clean_json
 from . import html
-from .plain import decode
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w\"'#])(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
 # Written in a sentence and never closed, one of these tags would hide the rest of the file.
 _SWALLOWING = ("title", "script", "noscript", "style", "template", "svg", "iframe", "select", "textarea")
+_WIKI_LINK = re.compile(r"(!?)\[\[(?![\d\s,.]+\]\])([^\[\]|\n]{1,200})(?:\|([^\[\]\n]{1,200}))?\]\](?!\()")
 _DEPTH = 2 * limits.MAX_NESTING  # a list and its item are two levels
 
 
@@ -36,6 +41,7 @@ def read(data: bytes) -> Draft:
     metadata, text = _front_matter(decode(data))
     limits.check(text.count("\n"), limits.MAX_MARKDOWN_LINES, "lines")
     parser = MarkdownIt("commonmark", {"maxNesting": _DEPTH}).enable(["table", "strikethrough"])
+    parser.inline.ruler.before("link", "wiki", _wiki_link)
     tokens = parser.parse(text)
     if any(token.level >= _DEPTH - 1 for token in tokens):  # the parser drops what is deeper
         raise InputError(f"lists or quotes are nested over the limit of {limits.MAX_NESTING} levels")
@@ -47,7 +53,26 @@ def read(data: bytes) -> Draft:
     root = html.parse(markup)
     draft = html.convert(root, "" if title is None else str(title))
     draft.metadata = metadata
+    aliases = metadata.get("aliases")
+    draft.aliases = [name for name in aliases if isinstance(name, str)] if isinstance(aliases, list) else []
     return draft
+
+
+def _wiki_link(state: StateInline, silent: bool) -> bool:
+    """A rule for `[[Name]]`, `[[Name#Heading|shown text]]` and `![[picture.png]]`."""
+    match = _WIKI_LINK.match(state.src, state.pos, state.posMax)
+    if match is None:
+        return False
+    embedded, target, shown = match.groups()
+    address = escape(WIKI + quote(target.partition("#")[0].strip()))
+    if not silent:
+        is_image = embedded and Path(target).suffix.lower() in images.SUFFIXES
+        label = escape(shown or target.replace("#", " "))
+        state.push("html_inline", "", 0).content = (
+            f'<img src="{address}">' if is_image else f'<a href="{address}">{label}</a>'
+        )
+    state.pos = match.end()
+    return True
 
 
 def _front_matter(text: str) -> tuple[dict[str, Any], str]:

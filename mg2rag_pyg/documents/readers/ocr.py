@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import astuple
 from functools import cache
@@ -18,7 +19,8 @@ from platformdirs import user_cache_path
 from .layout import Box, Line
 
 SIDE = 2000  # pixels; a larger image is read no better
-_GLANCE_SIDE = 480  # enough to tell a page of text from a photo
+GLANCE_SIDE = 480  # enough to tell a page of text from a photo
+_SMALLEST = 150  # pixels; a smaller image is an icon or a thumbnail
 _FIND_SIDES = (800, 1280)  # at which lines are looked for: the second if the type is small
 _SMALL_TYPE = 14  # the height of a line, in pixels
 _MOSTLY_TEXT = 0.04  # the share of an image that its lines cover
@@ -26,25 +28,35 @@ _LEGIBLE, _UPRIGHT = (
     0.6,
     0.85,
 )  # the confidence below which a line is dropped, and the page may be upside down
-_SETTINGS = (SIDE, _GLANCE_SIDE, _FIND_SIDES, _SMALL_TYPE, _MOSTLY_TEXT, _LEGIBLE, _UPRIGHT)
+_SETTINGS = (SIDE, GLANCE_SIDE, _FIND_SIDES, _SMALL_TYPE, _MOSTLY_TEXT, _LEGIBLE, _UPRIGHT)
 
 _ENGINE = threading.Lock()  # the detector's resolution is set for each call
 
 
-def read_lines(image: Image.Image, *, known: list[Box] | None = None, photo: bool = False) -> list[Line]:
-    """The lines of text in an RGB image, with positions in its pixels. A second call reads them from a cache.
+def read_lines(image: Image.Image, known: Sequence[Box] = ()) -> list[Line]:
+    """The lines of text in an RGB image, with positions in its pixels, less those in the `known` regions."""
+    return _cached(image, list(known), glance=False)
 
-    Args:
-        known: Regions whose text the caller has already.
-        photo: The image may be a photo, and is only read if it is mostly text.
-    """
-    recipe = repr((version("rapidocr"), _SETTINGS, image.size, known, photo))
+
+def is_mostly_text(image: Image.Image) -> bool:
+    """Tell a page from a photo at a tenth of the cost of reading it. `GLANCE_SIDE` pixels are enough."""
+    if max(image.size) < _SMALLEST:
+        return False
+    shapes = [sorted((line.box.width, line.box.height)) for line in _cached(image, [], glance=True)]
+    covered = sum(short * long for short, long in shapes if long > 2 * short)  # a blob is no line
+    return covered >= _MOSTLY_TEXT * image.width * image.height
+
+
+def _cached(image: Image.Image, known: list[Box], glance: bool) -> list[Line]:
+    """Look at an image once, however often its file is indexed. A `glance` finds lines but reads none."""
+    recipe = repr((version("rapidocr"), _SETTINGS, image.size, known, glance))
     key = hashlib.sha256(recipe.encode() + image.tobytes()).digest()
     path = user_cache_path("mg2rag") / "ocr" / hashlib.sha256(key).hexdigest()
     with suppress(OSError, ValueError, TypeError):
         return [Line(Box(*box), *rest) for box, *rest in json.loads(_masked(path.read_bytes(), key))]
     with _ENGINE:
-        lines = _read(np.asarray(image)[:, :, ::-1], known or [], photo)
+        pixels = np.asarray(image)[:, :, ::-1]
+        lines = _glance(pixels) if glance else _read(pixels, known)
     with suppress(OSError):  # a read-only home only costs time
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(_masked(json.dumps(list(map(astuple, lines))).encode(), key))
@@ -56,11 +68,15 @@ def _masked(data: bytes, key: bytes) -> bytes:
     return bytes(a ^ b for a, b in zip(data, hashlib.shake_256(key).digest(len(data)), strict=True))
 
 
-def _read(pixels: np.ndarray, known: list[Box], photo: bool) -> list[Line]:
-    if photo:
-        widths, heights = _sides(_find(pixels, _GLANCE_SIDE))
-        if (widths * heights).sum() < _MOSTLY_TEXT * pixels.shape[0] * pixels.shape[1]:
-            return []
+def _glance(pixels: np.ndarray) -> list[Line]:
+    corners = _find(pixels, GLANCE_SIDE)
+    return [
+        Line(Box(0, 0, float(width), float(height)), "", 0)
+        for width, height in zip(*_sides(corners), strict=True)
+    ]
+
+
+def _read(pixels: np.ndarray, known: list[Box]) -> list[Line]:
     corners = _find_unknown(pixels, known)
     widths, heights = _sides(corners)
     if not known and heights.sum() > 2 * widths.sum():  # scanned sideways
@@ -154,7 +170,7 @@ def _models() -> tuple[Any, Any]:
 
 def _threads() -> int:
     """The cores that this process may use, up to `OMP_NUM_THREADS` or else 8."""
-    from joblib import cpu_count
+    from loky import cpu_count
 
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return min(cpu_count(only_physical_cores=True), int(asked) or 8 if asked.isdecimal() else 8)

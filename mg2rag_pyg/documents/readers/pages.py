@@ -35,8 +35,8 @@ def as_jpeg(image: Image.Image) -> bytes:
     return data.getvalue()
 
 
-def write_pages(pages: list[Page], title: str = "") -> Draft:
-    """Without a `title`, the largest text of the first page is one."""
+def write_pages(pages: list[Page], title: str = "", *, plain: bool = False) -> Draft:
+    """Without a `title`, the largest text of the first page is one. If `plain`, headings stay in the text."""
     lines = [join_lines(page.lines) for page in pages]
     heights = [page.height for page in pages]
     furniture.drop_page_numbers(list(zip(lines, heights, strict=True)))
@@ -44,16 +44,10 @@ def write_pages(pages: list[Page], title: str = "") -> Draft:
     body = headings.body_size(block for own in blocks for block in own)
     furniture.drop_repeats(list(zip(blocks, heights, strict=True)), body)
     draft = Draft(title=title or headings.largest_text(blocks[0] if blocks else [], body))
+    draft.scanned = True
     slides = 2 * sum(map(_is_slide, pages)) > len(pages)
-    if slides:
-        for own, height in zip(blocks, heights, strict=True):
-            headings.mark_slide_title(own, height)
-    elif any(page.bookmarks for page in pages):
-        for own, page in zip(blocks, pages, strict=True):
-            headings.mark_by_bookmarks(own, page.bookmarks)
-    else:
-        headings.mark_by_size(blocks, body)
-    headings.drop_contents(blocks)
+    if not plain:
+        _mark_headings(pages, blocks, body, slides)
     for before, after in pairwise([[], *blocks]):
         _name_columns(before, after)
         if not slides:
@@ -63,6 +57,18 @@ def write_pages(pages: list[Page], title: str = "") -> Draft:
         draft.page(number, slide=slides)
         _write_page(draft, page, own, number, join)
     return draft
+
+
+def _mark_headings(pages: list[Page], blocks: list[list[Block]], body: float, slides: bool) -> None:
+    if slides:
+        for own, page in zip(blocks, pages, strict=True):
+            headings.mark_slide_title(own, page.height)
+    elif any(page.bookmarks for page in pages):
+        for own, page in zip(blocks, pages, strict=True):
+            headings.mark_by_bookmarks(own, page.bookmarks)
+    else:
+        headings.mark_by_size(blocks, body)
+    headings.drop_contents(blocks)
 
 
 def _is_slide(page: Page) -> bool:

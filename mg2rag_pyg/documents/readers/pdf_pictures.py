@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+from ctypes import c_int
+from itertools import islice
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -21,6 +23,7 @@ _SCAN = 0.2  # bitmaps that may hold the text of a page with few words
 _LARGE_SCAN = 0.45  # and of any page
 
 _FEW_WORDS = 500  # characters: a stamp, a title or a caption
+_MAX_PATHS = 1000  # that are looked at on a page
 _MAX_PHOTOS = 3  # a page with more is a collage, and is taken whole
 
 
@@ -38,6 +41,7 @@ def add_pictures(page: Page, source: pdfium.PdfPage, signs: PageComplexityStats,
         or (covered > _LARGE_SCAN and signs.text_coverage < 0.1)
     )
     drawn = signs.layout is not None and signs.layout.figure_coverage > _FIGURE
+    drawn = drawn or _has_bars(source, page, known)
     if not (unread or drawn or bitmaps):
         return
     scale = min((ocr.SIDE if unread else 1400) / max(page.width, page.height), 4)
@@ -93,6 +97,19 @@ def _joined(boxes: list[Box]) -> list[Box]:
             joined.remove(other)
         joined.append(around([box, *touching]))
     return joined
+
+
+def _has_bars(source: pdfium.PdfPage, page: Page, text: list[Box]) -> bool:
+    """Whether filled shapes of several sizes hold no text. LiteParse takes a bare bar chart for shading."""
+    sizes, filled, stroked = set(), c_int(), c_int()
+    for path in islice(source.get_objects(filter=[raw.FPDF_PAGEOBJ_PATH]), _MAX_PATHS):
+        if raw.FPDFPath_GetDrawMode(path, filled, stroked) and filled.value:
+            box = _place(path, source, page)
+            if min(box.width, box.height) > 5 and not any(
+                box.beside(t) and box.shared_width(t) > 0 for t in text
+            ):
+                sizes.add((round(box.width), round(box.height)))
+    return len(sizes) > 2 and sum(width * height for width, height in sizes) > 0.01 * page.width * page.height
 
 
 def _is_photo(image: Image.Image) -> bool:

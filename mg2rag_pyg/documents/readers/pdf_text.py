@@ -12,6 +12,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 from liteparse.types import LayoutBlock, ParsedPage
 
+from . import inline
 from .furniture import without_line_numbers
 from .layout import Block, Box, Line, around, join_lines
 from .tables import is_number
@@ -26,6 +27,7 @@ _ACCENTS = dict(
 )
 _ACCENTED = re.compile(r"(?!´(?:s|m|re|ll)\b)([¨´ˆ˜¸ˇ˘˚˙˝¯]|(?<=\w)`)([A-Za-zı])")
 _FORMULA = re.compile(r"\$([^$\s]*[_^]\{[^$]*)\$")  # LiteParse writes some scripts as $x^{2}$
+_UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _FOLDED = str.maketrans("–—−‘’“”", "---''\"\"")  # as LiteParse spells them
 _NOTABLE = re.compile(r"(?<=\S)\s{0,2}(?:[-−–+]?\d)|[–—‘’“”]")
 
@@ -43,8 +45,7 @@ def position(page: pdfium.PdfPage, x: float, y: float) -> tuple[float, float]:
 
 def read_text(parsed: ParsedPage, page: pdfium.PdfPage) -> tuple[list[Line], list[Block]]:
     """The parts of the page's lines, and its tables. A text layer that is gibberish gives none."""
-    signs, characters = parsed.complexity, sum(len(item.text) for item in parsed.text_items)
-    if signs is not None and signs.is_garbled and signs.text_length < 0.7 * characters:
+    if _is_gibberish(parsed):
         return [], []
     parts = [Line(box_of(item), item.text, _size(item)) for item in parsed.text_items]
     _restore_typography(parts, page)
@@ -55,6 +56,14 @@ def read_text(parsed: ParsedPage, page: pdfium.PdfPage) -> tuple[list[Line], lis
     parts += _form_fields(parsed, parts)
     tables = [table for block in parsed.blocks or [] if block.rows and (table := _table(block, parts))]
     return parts, tables
+
+
+def _is_gibberish(parsed: ParsedPage) -> bool:
+    """A font with no map to Unicode gives the numbers of its glyphs. A few dingbats do not spoil a page."""
+    text, signs = "".join(item.text for item in parsed.text_items), parsed.complexity
+    if len(_UNMAPPED.findall(text)) > max(20, 0.1 * len(text)):
+        return True
+    return signs is not None and signs.is_garbled and signs.text_length < 0.7 * len(text)
 
 
 def _size(item: Any) -> float:
@@ -135,32 +144,45 @@ def _mark_struck(parsed: ParsedPage, parts: list[Line]) -> None:
         struck = re.findall("~~(.+?)~~", block.text or "")
         for part in (parts[number] for number in block.text_item_indices):
             if part.text in struck:
-                part.text = f"~~{part.text}~~"
+                part.text = inline.struck(part.text).strip()
 
 
 def _table(block: LayoutBlock, parts: list[Line]) -> Block | None:
     """Fill the cells that LiteParse found, taking their text out of `parts`. None if they are no table."""
-    rows = [row for row in (block.header, *(block.rows or [])) if row]
+    found = [row for row in (block.header, *(block.rows or [])) if row]
     cells = [
-        (box_of(cell.bbox), y, x) for y, row in enumerate(rows) for x, cell in enumerate(row) if cell.bbox
+        (box_of(cell.bbox), y, x) for y, row in enumerate(found) for x, cell in enumerate(row) if cell.bbox
     ]
+    if not cells:
+        return None
     if block.header and (below := [box.top for box, y, _ in cells if y == 1]):  # it may have several lines
         cells = [
             (box if y else box._replace(bottom=max(box.bottom, min(below))), y, x) for box, y, x in cells
         ]
-    contents: dict[tuple[int, int], list[Line]] = defaultdict(list)
-    for part in parts:
-        if inside := [(box.area, y, x) for box, y, x in cells if box.holds(*part.box.middle)]:
-            contents[min(inside)[1:]].append(part)
-    grid = [[_cell_text(contents[y, x]) for x in range(len(row))] for y, row in enumerate(rows)]
-    grid = [row for row in grid if any(row)]
+    whole = around(box for box, _, _ in cells)
+    used = sorted((part for part in parts if whole.holds(*part.box.middle)), key=lambda part: part.box.top)
+    rows: dict[int, dict[int, list[Line]]] = defaultdict(lambda: defaultdict(list))
+    for part in used:
+        y, x = _cell_of(part.box, cells)
+        rows[y][x].append(part)
+    grid = [[_cell_text(row[x]) for x in range(max(map(len, found)))] for row in rows.values()]
     if not _is_table(grid):
         return None
-    used = {part for content in contents.values() for part in content}
-    parts[:] = [part for part in parts if part not in used]
+    parts[:] = [part for part in parts if not whole.holds(*part.box.middle)]
     header = grid.pop(0) if block.header and not all(map(is_number, grid[0][1:])) else []
-    box, size = around(part.box for part in used), median(part.size for part in used)
-    return Block(box, [], size, rows=grid, header=header)
+    return Block(whole, [], median(part.size for part in used), rows=grid, header=header)
+
+
+def _cell_of(part: Box, cells: list[tuple[Box, int, int]]) -> tuple[int, int]:
+    """The row and column of a part. If LiteParse left out its row, one is added to `cells`."""
+    if inside := [(box.area, y, x) for box, y, x in cells if box.holds(*part.middle)]:
+        return min(inside)[1:]
+    _, _, column = min(cells, key=lambda cell: abs(cell[0].middle[0] - part.middle[0]))
+    row = next((y for box, y, _ in cells if box.beside(part)), None)
+    if row is None:
+        row = len(cells) + round(part.bottom)
+        cells.append((part, row, column))
+    return row, column
 
 
 def _cell_text(parts: list[Line]) -> str:
@@ -190,7 +212,7 @@ def _form_fields(parsed: ParsedPage, lines: list[Line]) -> list[Line]:
         box = box_of(field.rect)
         drawn = [line for line in lines if box.shared_width(line.box) > 0 and box.beside(line.box)]
         if field.type in ("checkbox", "radio", "radiobutton"):
-            fields.append(Line(box, "☒" if field.checked else "☐", box.height or 1))
+            fields.append(Line(box, inline.check_box(bool(field.checked)), box.height or 1))
         elif (value := _cleaned(field.value or "")) and not any(line.text in value for line in drawn):
             fields.append(Line(box, value, min(box.height, 10) or 1))
     return fields

@@ -2,19 +2,11 @@
 
 import re
 
-from ...errors import InputError
 from ..draft import Draft
+from ..opening import decode
 
 BULLET = r"(?:[-–*☒☐•◦▪■▶●‣\uf0b7]|\(?\d{1,2}[.)]|\(?[a-z]\)|\[\d+\])\s"
 _HEADING = re.compile(r"(?:[=*#~-]{3,}\n)?(.*\w.*)\n *([=*#~^-])\2{2,}(?:\n|$)")
-
-
-def decode(data: bytes, encoding: str = "utf-8-sig") -> str:
-    """The text of a file, with Unix line ends."""
-    text = data.decode(encoding)
-    if "\0" in text:
-        raise InputError("holds NUL bytes, so it is not text; save the file as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read(data: bytes) -> Draft:

@@ -2,12 +2,10 @@
 
 import base64
 import io
-import zipfile
 
 import docx
 import pytest
 
-from mg2rag_pyg.documents import limits
 from mg2rag_pyg.errors import InputError
 
 MARKDOWN = """---
@@ -115,8 +113,56 @@ def test_html_tables(read, table, text):
 def test_html_encodings(read):
     assert read("a.html", '<meta charset="windows-1251"><p>Волга'.encode("cp1251")).text == "Волга"
     assert read("a.html", "<p>Волга").text == "Волга"
-    with pytest.raises(InputError, match="not UTF-8"):
-        read("a.html", "<p>Волга".encode("cp1251"))
+    assert read("a.html", '<meta charset="utf-8"><p>Café'.encode("cp1252")).text == "Café"
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.md", "a.html", "a.csv"])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Zoë’s café takes £5 or 6 €", "cp1252"),
+        ("Волга впадает в Каспийское море", "cp1251"),
+        ("東京は日本の首都です。", "cp932"),
+        *(("Zoë in 東京", encoding) for encoding in ("utf-16", "utf-16-le", "utf-32")),
+    ],
+)
+def test_what_windows_saves(read, name, text, encoding):
+    content = f"id,text\r\n1,{text}\r\n" if name == "a.csv" else text + "\r\n"
+    assert read(name, content.encode(encoding)).text == text
+
+
+def test_a_stray_byte_does_not_garble_utf8(read):
+    with pytest.raises(InputError, match="line 2: not UTF-8"):
+        read("a.txt", "Zoë in Köln\n".encode() + b"caf\xe9")
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        (
+            "10<sup>-6</sup> m<sup>2</sup> H<sub>2</sub>O 101<sub>2</sub> 2<sup>nd</sup>",
+            "10^-6 m^2 H2O 101_2 2nd",
+        ),
+        (
+            "Pay <s>8</s>9, not <span style='text-decoration: line-through'>7</span>.",
+            "Pay ~~8~~ 9, not ~~7~~.",
+        ),
+        ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>cup", "1/2 cup"),
+        ("<input type=checkbox checked>Coal <input value=Ines><input type=hidden value=x>", "☒ Coal Ines"),
+        ("<select><option>Oban<option selected>Wick</select>", "Wick"),
+        ("<button aria-controls=a>Fees</button><div id=a hidden>None.</div><p hidden>x", "Fees\n\nNone."),
+        ("<div class='tab-pane' style='display:none'>On Linux.</div>", "On Linux."),
+        ("<main><header>By Ines</header><pre>ls</pre><button>Copy</button></main>", "By Ines\n\nls"),
+        ("<table><tr><td>Ship<td>Port<td>Crew<tr><td>Tern<td><td>4</table>", "Port\n\nShip: Tern; Crew: 4"),
+    ],
+)
+def test_html_keeps_its_meaning(read, markup, text):
+    assert read("a.html", markup).text == text
+
+
+def test_a_heading_in_mid_note_is_no_title(read):
+    assert read("Boiler.md", "It is old.\n\n## Care\n\nYearly.").title == "Boiler"
+    assert read("b.md", "Home\n\n# Boiler\n\nYearly.").title == "Boiler"
 
 
 def word_file(png):
@@ -145,16 +191,7 @@ def test_docx(read, png, outline):
     (figure,) = document.figures
     assert figure.image == png()
     assert figure.offset < document.sections[1].start
-
-
-def test_bad_docx(read, png):
-    data = word_file(png)
-    with pytest.raises(InputError, match="not a readable DOCX"):
-        read("a.docx", data.getvalue()[:-50])
-    with zipfile.ZipFile(data, "a", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("word/big.xml", b" " * limits.MAX_TEXT_BYTES)
-    with pytest.raises(InputError, match="bytes of XML is over the limit"):
-        read("a.docx", data.getvalue())
+    assert document.text.startswith("Confidential")
 
 
 @pytest.mark.parametrize(
