@@ -69,11 +69,11 @@ def score_answers(
         text = "\n".join(filter(None, [question.query.text, question.extra.get("instruction")]))
         asked = Results(replace(question.query, text=text), results)
         record = {"retriever": label, "id": question.query.id, "question": text, "gold": question.answers}
-        own = {"choices": question.extra.get("choices", ())} | (
-            {"budget": 0} if label == NO_RETRIEVAL else {}
-        )
+        own = options | {"choices": question.extra.get("choices", ())}
+        if label == NO_RETRIEVAL:
+            own["budget"] = 0
         try:
-            reply = answer(asked, model, **(options | own))
+            reply = answer(asked, model, **own)
         except (ModelError, InputError) as error:
             return record | {"error": str(error)}
         seen = [hit.document_id for hit in reply.passages]

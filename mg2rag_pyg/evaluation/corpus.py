@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from PIL import Image
 
@@ -17,12 +17,12 @@ from ..documents.opening import suffix
 from ..errors import InputError
 from ..extraction.config import load_config
 from ..extraction.models import ROLES, Models
-from ..graph.columns import Items
 from ..index import Index
 from ..storage.manifest import MANIFEST, read_manifest
 from .dataset import Dataset, NoCorpus, Page, Question
 from .lookup import Lookup
 from .report import Audit
+from .stored import Stored
 
 _OPEN_OPTIONS = ("device", "trust_remote_code", *ROLES)
 _BUILD_OPTIONS = ("config", "engine", "progress")
@@ -66,7 +66,7 @@ def prepare(
             _check(index, dataset, audit)
         except NoCorpus:
             audit.corpus_checked = False
-    lookup, stored = Lookup(index), _Stored(index)
+    lookup, stored = Lookup(index), Stored(index)
     questions = [_excluding_itself(_with_file_ids(question, lookup), stored) for question in questions]
     gold = {id for question in questions for id in question.gold}
     audit.absent_gold = sorted(gold.difference(index.ids))
@@ -82,43 +82,6 @@ def is_finished(folder: Path) -> bool:
     return (folder / MANIFEST).exists() and read_manifest(folder).documents is not None
 
 
-class _Content(NamedTuple):
-    title: str
-    text: str
-    source: str
-    images: set[str]
-    """Their digests."""
-
-
-class _Stored:
-    """What an index holds of each document, by id."""
-
-    def __init__(self, index: Index) -> None:
-        self._rows = index.searcher.snapshot.rows
-        self._images = Items.of(self._rows, "images")
-        self.digests = self._images["digest"]
-        self.row_of = {id: row for row, id in enumerate(index.ids)}
-
-    def __getitem__(self, id: str) -> _Content:
-        row, first = self.row_of[id], self._images.first
-        title, text, source = (self._rows[name][row].as_py() for name in ("title", "text", "source"))
-        return _Content(title, text, source, set(self.digests[first[row] : first[row + 1]]))
-
-    def holds(self, document: Document) -> bool:
-        """Whether what is stored under its id has the document's title, text and images."""
-        content, images = self[document.id], [figure.image for figure in document.figures]
-        if (content.title, content.text) != (document.title, document.text):
-            return False
-        in_memory = any(isinstance(image, Image.Image) for image in images)  # these are indexed re-encoded
-        return in_memory or set(map(image_digest, images)) == content.images
-
-
-def same_text(index: Index, other: Index, ids: Iterable[str]) -> bool:
-    """Whether two indexes hold the same text for each of these documents."""
-    ours, theirs = _Stored(index), _Stored(other)
-    return all(ours[id].text == theirs[id].text for id in ids)
-
-
 def _with_file_ids(question: Question, lookup: Lookup) -> Question:
     if not question.pages:
         return question
@@ -127,7 +90,7 @@ def _with_file_ids(question: Question, lookup: Lookup) -> Question:
     return replace(question, gold=gold, pages=pages)
 
 
-def _excluding_itself(question: Question, stored: _Stored) -> Question:
+def _excluding_itself(question: Question, stored: Stored) -> Question:
     """A question is a document if it has the document's id, and its words or its photo. Gold stays gold."""
     query = question.query
     if query.id not in stored.row_of or query.id in question.gold:
@@ -147,7 +110,7 @@ def _words(text: str) -> list[str]:
 
 def _compare_documents(index: Index, dataset: Dataset, audit: Audit) -> tuple[list[str], ...]:
     """The ids that the index lacks, that only it has, and that it has with other content."""
-    stored = _Stored(index)
+    stored = Stored(index)
     absent, changed, extra = [], [], dict.fromkeys(stored.row_of)
     for document in _readable(dataset.documents(), audit, set(stored.digests)):
         extra.pop(document.id, None)
@@ -160,7 +123,7 @@ def _compare_documents(index: Index, dataset: Dataset, audit: Audit) -> tuple[li
 
 def _compare_files(index: Index, files: Path) -> tuple[list[str], ...]:
     """The same by file, reading only those that the index lacks or that were touched since its commit."""
-    stored, committed = _Stored(index), (index.path / MANIFEST).stat().st_mtime_ns
+    stored, committed = Stored(index), (index.path / MANIFEST).stat().st_mtime_ns
     texts: dict[str, set[str]] = {}
     for content in map(stored.__getitem__, stored.row_of):
         texts.setdefault(content.source, set()).add(content.text)

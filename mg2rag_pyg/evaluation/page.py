@@ -36,10 +36,14 @@ def render(report: Report, gold: GoldHits = lambda question: ()) -> str:
 
     @cache
     def photo(row: int) -> Picture | None:
-        image = questions[row].query.image
-        return (
-            None if image is None or questions[row].query.id in report.audit.unasked else picture(image, 160)
-        )
+        query = questions[row].query
+        return None if query.image is None or query.id in report.audit.unasked else picture(query.image, 160)
+
+    @cache
+    def evidence(row: int) -> tuple[Sequence[Hit], Picture | None]:
+        """The gold passages, and the first picture among them."""
+        hits = gold(questions[row])[:_GOLD]
+        return hits, next((picture(hit.images[0].path, 160) for hit in hits if hit.images), None)
 
     def case(gap: _Gap, pair: Sequence[str], metric: str) -> dict[str, Any]:
         question, measure = questions[gap.row], f"{metric}@{gap.k}"
@@ -51,7 +55,7 @@ def render(report: Report, gold: GoldHits = lambda question: ()) -> str:
         return {
             "question": question,
             "photo": photo(gap.row),
-            "gold": gold(question)[:_GOLD],
+            "evidence": evidence(gap.row),
             "measure": heading(measure),
             "sides": sides,
         }

@@ -130,7 +130,7 @@ class Report:
 
     def difference(self, label: str, other: str) -> dict[str, Estimate]:
         """Measure -> `label`'s score less `other`'s, paired by question."""
-        estimates = {}
+        estimates: dict[str, Estimate] = {}
         for measures in self._families(label, other):
             gaps = self._table(label, measures) - self._table(other, measures)
             p = paired_p_value(gaps, self.seed).tolist() if label != other else [None] * len(measures)
@@ -229,7 +229,7 @@ class Report:
         }
 
     def _estimates(self, label: str) -> dict[str, Estimate]:
-        estimates = {}
+        estimates: dict[str, Estimate] = {}
         for measures in self._families(label):
             ours = self._table(label, measures)
             p: list[Any] = [None] * len(measures)

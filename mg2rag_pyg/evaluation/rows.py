@@ -15,10 +15,10 @@ from ..errors import InputError
 from ..index import Index
 from ..retrieval.hits import Results
 from .batches import Batch
-from .corpus import same_text
 from .dataset import Dataset
 from .metrics import page_of
 from .report import Run
+from .stored import same_text
 
 
 class Row(ABC):
