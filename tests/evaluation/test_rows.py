@@ -33,7 +33,11 @@ def test_every_kind_of_row_gives_the_same_ranking(benchmark_index, dataset, tmp_
     }
     out = tmp_path / "out"
     report = evaluate(
-        index, dataset, rows, out=out, generator=lambda prompt, images: "1900" if "1900" in prompt else "?"
+        index,
+        dataset,
+        rows,
+        out=out,
+        generator=lambda prompt, images: "1900" if "Alder was founded" in prompt else "?",
     )
     for label in rows:
         assert ranked(report, label) == ranked(report, "name")
