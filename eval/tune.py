@@ -9,7 +9,6 @@ import argparse
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -19,11 +18,8 @@ from torch import Tensor
 from mg2rag_pyg import Index, Query
 from mg2rag_pyg.evaluation import Dataset, load_dataset
 from mg2rag_pyg.graph.columns import Items
-from mg2rag_pyg.retrieval.chains import links, score_chains
-from mg2rag_pyg.retrieval.mg2rag import MG2RAG
-from mg2rag_pyg.retrieval.queries import QueryBatch
-from mg2rag_pyg.retrieval.ragged import best, repeats, take
-from mg2rag_pyg.retrieval.retriever import Ranking
+from mg2rag_pyg.retrieval import QueryBatch
+from mg2rag_pyg.retrieval.padded import repeats
 from mg2rag_pyg.retrieval.settings import MG2RAGSettings
 
 GRID = [0, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 30]
@@ -40,13 +36,13 @@ STAGES = {
 
 
 class Split:
-    """One dataset's questions. Changing only how chains are scored reuses their candidates."""
+    """One dataset's questions."""
 
     def __init__(self, index: Index, dataset: Dataset, batch: QueryBatch) -> None:
-        self.name, self.space = dataset.name, index.searcher.space
-        self.probes = [batch[start : start + 32].bind(self.space) for start in range(0, len(batch), 32)]
+        self.name, self.index = dataset.name, index
+        self.batches = [batch[start : start + 32] for start in range(0, len(batch), 32)]
         number = {id: number for number, id in enumerate(index.ids)}
-        self.unit = self.space.graph.chunk_document
+        self.unit = index.graph["chunk"].document
         gold = [torch.tensor([number[id] for id in question.gold]) for question in dataset.questions]
         self.k = 5 if batch.photo is None else 1
         if dataset.questions[0].passages:  # rank chunks, and take the first answering passage as the gold
@@ -62,21 +58,14 @@ class Split:
                 for id, a, b in (question.passages[0] for question in dataset.questions)
             ]
         self.gold = torch.nn.utils.rnn.pad_sequence(gold, batch_first=True, padding_value=-2)
-        self.search = lru_cache(2)(self._search)
 
-    def _search(self, settings: MG2RAGSettings) -> list[Ranking]:
-        retriever = MG2RAG(self.space, settings)
-        rank = retriever.by_question if self.probes[0].photo is None else retriever.by_photo
-        return [rank(probe, None) for probe in self.probes]
-
+    @torch.no_grad()
     def ranks(self, s: MG2RAGSettings) -> Tensor:
         """[questions, gold] each gold document's rank, or infinity."""
-        base = s.model_copy(update=dict.fromkeys(STAGES["chains"], 1.0) | {"chain_length": 0})
-        found = []
-        for (score, chunk, trace), gold in zip(self.search(base), self.gold.split(32), strict=True):
-            if trace.candidates is not None and s.chain_length:
-                score = score_chains(trace.candidates, links(trace.candidates, s), s)
-            document = take(self.unit, best(score, chunk, 256)[1], -1)
+        retriever, found = self.index.retriever(s.model_dump()), []
+        for batch, gold in zip(self.batches, self.gold.split(32), strict=True):
+            chunk = retriever.rank(retriever.space, retriever.space.link(batch), 40).chunk
+            document = self.unit[chunk].masked_fill(chunk < 0, -1)
             rank = (~repeats(document)).cumsum(1).float()
             found.append(rank[:, None].where(document[:, None] == gold[:, :, None], torch.inf).amin(2))
         return torch.cat(found)

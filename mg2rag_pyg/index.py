@@ -1,23 +1,26 @@
 """The index that users hold."""
 
-import dataclasses
 import gc
+import json
 import os
 import warnings
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from .documents import Document, Query
+from .documents.values import clean_id, clean_text
 from .errors import InputError, StorageError
 from .extraction.config import ConfigSource, ModelConfig, load_config
 from .extraction.engines import load_engine
 from .extraction.models import Models
 from .extraction.runtime import resolve_device
-from .graph.hetero import to_hetero_data
+from .graph.entities import Entity, find_entity
+from .graph.restrict import restrict
 from .retrieval.filters import Where
-from .retrieval.hits import Hit, Results
+from .retrieval.hits import Results
 from .retrieval.queries import QueryBatch, encode_queries
 from .retrieval.registry import RetrieverSpec
 from .retrieval.retriever import Retriever
@@ -29,6 +32,7 @@ from .storage.update import Changes, Request, update
 from .storage.writer import delete_superseded, open_writer
 
 if TYPE_CHECKING:
+    import torch
     from torch_geometric.data import HeteroData
 
     from .generation import Answer, Generator
@@ -49,7 +53,6 @@ class Index:
         self.path, self.models, self.changes = Path(path).expanduser().absolute(), models, Changes()
         self._device = device
         self._searcher: Searcher | None = None
-        self._graph: tuple[Snapshot, HeteroData] | None = None
         self._generator: Generator | None = None
 
     @classmethod
@@ -146,7 +149,7 @@ class Index:
             return self.changes
 
     def _show(self, snapshot: Snapshot) -> None:
-        self._searcher, self._graph = Searcher(snapshot, self.models.device), None
+        self._searcher = Searcher(snapshot, self.models.device)
 
     def _require_open(self) -> Searcher:
         if (searcher := self._searcher) is None:
@@ -159,7 +162,7 @@ class Index:
 
     def close(self) -> None:
         """Release the files, the device's memory and the models. Hits that you keep hold their own share."""
-        self._searcher = self._graph = self._generator = None
+        self._searcher = self._generator = None
         self.models = self.models.recipe(self.models.device)
         delete_superseded(self.path)
 
@@ -170,8 +173,8 @@ class Index:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = {"device": self._device, "trust_remote_code": self.models.trust_remote_code}
-        return partial(type(self).open, **options, **self.models.given), (self.path,)
+        options: dict[str, Any] = {"device": self._device, "trust_remote_code": self.models.trust_remote_code}
+        return partial(type(self).open, **options | self.models.given), (self.path,)
 
     @overload
     def search(
@@ -210,8 +213,8 @@ class Index:
         """The best k chunks for a query, or for each of several.
 
         Args:
-            retriever: `mg2rag`, `paper`, `dense`, `bm25`, `hybrid`, `dualg`, another preset, a YAML file, a
-                mapping of settings or a checkpoint folder.
+            retriever: A `Retriever`, or `mg2rag`, `paper`, `dense`, `bm25`, `hybrid`, `rerank`, `dualg`,
+                another preset, a YAML file, a mapping of settings or a checkpoint folder.
             group: Return the best chunk of each of k documents.
             where, ids: Search only the documents with this metadata, or with these ids.
         """
@@ -220,17 +223,16 @@ class Index:
         searcher, single = self.searcher, isinstance(query, str | Query)
         chosen, allowed = searcher.retriever(retriever), searcher.filters.allowed(where, ids)
         if not isinstance(query, QueryBatch):
-            query = encode_queries(_as_queries(query), self.models, searcher.space, chosen.needs)
+            query = encode_queries(_as_queries(query), self.models, searcher.snapshot.graph, chosen.needs)
         results = searcher.search(query, int(k), chosen, group, allowed)
-        for hits in results:
-            hits[:] = map(_without_lost_images, hits)
         return results[0] if single else results
 
     def encode(self, queries: Sequence[str | Query]) -> QueryBatch:
         """Run the encoders once, to search with several retrievers."""
-        return encode_queries(_as_queries(queries), self.models, self.searcher.space)
+        return encode_queries(_as_queries(queries), self.models, self.searcher.snapshot.graph)
 
     def retriever(self, spec: RetrieverSpec = "mg2rag") -> Retriever:
+        """The module that `search` uses for `spec`, on this index's device."""
         return self.searcher.retriever(spec)
 
     def ask(
@@ -254,11 +256,35 @@ class Index:
 
     @property
     def graph(self) -> "HeteroData":
-        """The graph for your own PyG models. Changing it does not change the index."""
-        snapshot = self.searcher.snapshot
-        if self._graph is None or self._graph[0] is not snapshot:
-            self._graph = snapshot, to_hetero_data(snapshot.graph)
-        return self._graph[1]
+        """The graph that searches walk, on the CPU. An edit to it holds until the next commit.
+
+        Edit a `clone()`, and give that to a retriever, to leave the named retrievers as they are.
+        """
+        return self.searcher.graph
+
+    @property
+    def device(self) -> "torch.device":
+        """Where its models and named retrievers run."""
+        return self.models.device
+
+    def entity(self, name: str, *, where: Where | None = None, ids: Collection[str] | None = None) -> Entity:
+        """An entity with its relations and chunks, as the documents that pass the filters have them."""
+        searcher = self.searcher
+        graph, allowed = searcher.snapshot.graph, searcher.filters.allowed(where, ids)
+        if allowed is not None and len(allowed):
+            graph = restrict(graph, allowed)
+        if (entity := find_entity(graph, searcher.snapshot.rows, clean_text(name, "a name"))) is None:
+            raise InputError(f"no entity is named {name!r}")
+        return entity
+
+    def document(self, id: str) -> Document:
+        """A stored document's id, text, title, metadata and source."""
+        searcher = self.searcher
+        ids, rows = searcher.filters.ids, searcher.snapshot.rows
+        if (row := bisect_left(ids, id := clean_id(id))) == len(ids) or ids[row] != id:
+            raise InputError(f"{self.path} has no document with the id {id!r}")
+        [fields] = rows.select(["id", "text", "title", "metadata", "source"]).slice(row, 1).to_pylist()
+        return Document(**fields | {"metadata": json.loads(fields["metadata"])})
 
     @property
     def ids(self) -> list[str]:
@@ -281,12 +307,6 @@ def _addition(documents: Iterable[Document] | Document, prune: Prune, replace: b
     if isinstance(documents, str | os.PathLike) or not isinstance(documents, Iterable):
         raise InputError(f"expected Documents, not {documents!r}: `read_documents` makes them from files")
     return Request(documents, prune, replace)
-
-
-def _without_lost_images(hit: Hit) -> Hit:
-    """A later commit deletes the images that it does not use, also from under an index that is open."""
-    present = tuple(image for image in hit.images if image.path.exists())
-    return hit if len(present) == len(hit.images) else dataclasses.replace(hit, images=present)
 
 
 def _as_queries(queries: str | Query | Iterable[str | Query]) -> list[Query]:

@@ -1,6 +1,18 @@
 """Fixtures shared by all tests. Each real default model is loaded at most once a run."""
 
+from contextlib import nullcontext
+
 import pytest
+
+
+@pytest.fixture
+def device(request):
+    """See `devices.on_every_device`."""
+    from devices import REAL_GPU
+    from pretend_cuda import pretend_cuda
+
+    with pretend_cuda(count=False) if request.param == "cuda" and not REAL_GPU else nullcontext():
+        yield request.param
 
 
 @pytest.fixture(scope="session")

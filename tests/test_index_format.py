@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from corpus import DOCUMENTS, build, contents, rankings, reopen
 
 from mg2rag_pyg import Document
@@ -11,14 +12,24 @@ from mg2rag_pyg.storage.manifest import FORMAT
 STORED = Path(__file__).parent / "fixtures" / f"index-{FORMAT}"
 
 
-def test_the_stored_index_ranks_as_a_fresh_one(tmp_path):
-    assert sum(map(len, contents(STORED).values())) < 150_000
-    assert rankings(reopen(STORED)) == rankings(build(DOCUMENTS, tmp_path))
+every_format = pytest.mark.parametrize("stored", [STORED.with_name(f"index-{n + 1}") for n in range(FORMAT)])
 
 
-def test_the_stored_index_can_be_updated(tmp_path):
-    index = build([DOCUMENTS[0], Document("new", "Ada rode.")], shutil.copytree(STORED, tmp_path / "index"))
+@every_format
+def test_a_stored_index_ranks_as_a_fresh_one_and_is_not_written_to(stored, tmp_path):
+    before = contents(stored)
+    assert sum(map(len, before.values())) < 150_000
+    assert rankings(reopen(stored)) == rankings(build(DOCUMENTS, tmp_path))
+    assert contents(stored) == before
+
+
+@every_format
+def test_a_stored_index_can_be_updated(stored, tmp_path):
+    new = Document("new", "Ada rode.")
+    index = build([DOCUMENTS[0], new], shutil.copytree(stored, tmp_path / "index"))
     assert (index.changes.unchanged, index.changes.added, len(index)) == (1, 1, 5)
+    assert index.info()["format"] == FORMAT
+    assert rankings(index) == rankings(build([*DOCUMENTS, new], tmp_path / "fresh"))
 
 
 if __name__ == "__main__":

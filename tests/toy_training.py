@@ -8,7 +8,7 @@ from fakes import COLOURS, fake_models, picture
 
 from mg2rag_pyg import Document, Index
 from mg2rag_pyg.documents.files import read_documents
-from mg2rag_pyg.retrieval.checkpoint import Checkpoint, encoders_in_use, save_checkpoint
+from mg2rag_pyg.retrieval.dualg.checkpoint import Checkpoint, encoders_in_use, save_checkpoint
 
 NAMES = [a + b for a in ("Bar", "Dol", "Fen", "Gal", "Kor", "Lum") for b in ("ic", "ow", "et", "an", "us")]
 
@@ -83,10 +83,10 @@ def mixed_index(folder, **models):
 
 
 def random_checkpoint(index, folder, *, trained=True, **network):
-    graph = index.searcher.space.graph
+    chunks = index.graph["chunk"]
     checkpoint = Checkpoint(
-        encoders=encoders_in_use(index.info()["models"], index.searcher.space),
-        query_dim=(graph.chunks_text.size(1), graph.chunks_joint.size(1)),
+        encoders=encoders_in_use(index.graph),
+        query_dim=(chunks.x.size(1), chunks.joint.size(1) if "joint" in chunks else 0),
         network=network,
         retriever={},
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mg2rag_pyg import MG2RAGError
-from mg2rag_pyg.retrieval.checkpoint import CONFIG
+from mg2rag_pyg.retrieval.dualg.checkpoint import CONFIG
 from mg2rag_pyg.training import QuestionData, load_training, train
 
 RUNS: dict[str, dict[str, Any]] = {

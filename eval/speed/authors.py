@@ -22,28 +22,33 @@ class AuthorsPath:
     """
 
     def __init__(self, index: Index, device: str) -> None:
-        self.graph = graph = index.searcher.snapshot.graph
+        self.space = space = index.retriever("paper").space
         self.device, self.settings = device, PaperSettings()
-        self.matrix = transition_matrix(paper_graph(graph), "cpu")
-        names = [f"{level}_joint" for level in LEVELS] + ["chunks_text", "sentences_text"]
-        self.tables = {name: getattr(graph, name).to(device, torch.float32) for name in names}
-        self.entity_chunks = graph.entity_chunks.tolist()
+        self.matrix = transition_matrix(paper_graph(index), "cpu")
+        tables = [(level, "joint") for level in LEVELS] + [("chunks", "text"), ("sentences", "text")]
+        self.tables = {table: space.table(*table).vectors.to(device, torch.float32) for table in tables}
+        self.entity_chunks = space.entity_chunks.tolist()
         self.entities: dict[str, dict[int, list[int]]] = {}
-        for level, incidence in (("sentences", graph.mention_index), ("regions", graph.grounding_index)):
+        for level in ("sentences", "regions"):
             self.entities[level] = defaultdict(list)
-            for row, entity in zip(*incidence.tolist(), strict=True):
+            for row, entity in zip(*space.graph[f"{level[:-1]}_incidence"].indices().tolist(), strict=True):
                 self.entities[level][row].append(entity)
 
     def __call__(self, batch: QueryBatch, k: int) -> list[list[int]]:
         """Each query's best chunks."""
         s = self.settings
-        restart = np.zeros((self.graph.num_nodes, len(batch)), np.float32)
+        restart = np.zeros((self.space.num_nodes, len(batch)), np.float32)
         for vectors, spaces, counts, weight in (
-            ([batch.text] * 2 + [batch.caption] * 2, ["text"] * 2 + ["joint"] * 2, s.text_k, s.text_weight),
+            (
+                [batch.text] * 2 + [batch.text_joint] * 2,
+                ["text"] * 2 + ["joint"] * 2,
+                s.text_k,
+                s.text_weight,
+            ),
             ([batch.photo] * 4, ["joint"] * 4, s.photo_k, s.photo_weight),
         ):
             for level, queries, space, count in zip(LEVELS, vectors, spaces, counts, strict=True):
-                table = self.tables[f"{level}_{space}"]
+                table = self.tables[level, space]
                 if queries is None or not len(table):
                     continue
                 cosines, rows = (queries.to(self.device) @ table.T).topk(min(count, len(table)))
@@ -52,24 +57,24 @@ class AuthorsPath:
                         restart[node, column] += weight * mass
         r: Tensor = torch.from_numpy(restart).to(self.device)
         r = authors_loop(self.matrix.to(self.device), s.damping)(r / r.sum(0).clamp_min(1e-12))
-        scores = r[: self.graph.num_chunks].T.contiguous().cpu().numpy()
+        scores = r[: self.space.num_chunks].T.contiguous().cpu().numpy()
         return [[chunk for chunk in np.argsort(-own)[:k].tolist() if own[chunk] > 0] for own in scores]
 
     def seeds(self, level: str, scores: dict[int, float]) -> dict[int, float]:
-        graph, s = self.graph, self.settings
+        s, first_entity = self.settings, self.space.nodes["multimodal"].start
         if level == "chunks":
             return {row: s.chunk_weight * score for row, score in scores.items()}
         if level == "images":
-            return {graph.num_chunks + row: s.image_weight * score for row, score in scores.items()}
+            return {self.space.num_chunks + row: s.image_weight * score for row, score in scores.items()}
         found = defaultdict(list)
         for row, score in scores.items():
             for entity in self.entities[level][row]:
                 found[entity].append(score)
         if level == "regions":
-            return {graph.first_entity + entity: sum(own) for entity, own in found.items()}
+            return {first_entity + entity: sum(own) for entity, own in found.items()}
         means = {e: sum(own) / len(own) / self.entity_chunks[e] for e, own in sorted(found.items())}
         ranked = sorted(min_max(means, alone=0).items(), key=lambda item: -item[1])
-        return {graph.first_entity + entity: mass for entity, mass in ranked[:10]}
+        return {first_entity + entity: mass for entity, mass in ranked[:10]}
 
 
 def min_max(scores: dict[int, float], alone: float) -> dict[int, float]:

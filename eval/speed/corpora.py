@@ -9,9 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from torch_geometric.utils import coalesce, to_undirected
 
-from mg2rag_pyg.graph import Graph
-from mg2rag_pyg.retrieval.edges import paper_edges
-from mg2rag_pyg.storage.snapshot import read_snapshot
+from mg2rag_pyg import Index
 
 MENTIONS, RELATIONS, VECTORS, WIDTH = 20, 2, 5, 384  # a document; and a vector's dimensions
 
@@ -54,15 +52,18 @@ def synthetic(documents: int) -> Corpus:
     return Corpus(f"{documents:,}", documents, documents + len(names), *edges)
 
 
-def paper_graph(graph: Graph, name: str = "") -> Corpus:
+def paper_graph(index: Index, name: str = "") -> Corpus:
     """The graph of an index, with the paper's weights."""
-    return Corpus(name, graph.num_chunks, graph.num_nodes, *coalesce(*paper_edges(graph)), real=True)
+    paper = index.retriever("paper")
+    space, weighted = paper.space, paper.weighted(paper.space)
+    edges = coalesce(weighted.edge_index.cpu(), weighted.edge_weight.cpu())
+    return Corpus(name, space.num_chunks, space.num_nodes, *edges, real=True)
 
 
 def corpora(run: Run) -> Iterator[Corpus]:
     yield from map(synthetic, run.documents)
     for folder, dataset in zip(run.index, run.dataset, strict=True):
-        yield paper_graph(read_snapshot(folder).graph, dataset.name)
+        yield paper_graph(Index.open(folder, device="cpu"), dataset.name)
 
 
 def embeddings(rows: int, seed: int) -> Tensor:

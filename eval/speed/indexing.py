@@ -58,14 +58,15 @@ def _measure(path: Path, run: Run) -> Row:
         ms, _ = run.once(partial(index.add, documents, progress=False))
     plain = PlainPipeline(index, documents, run.device)
     plain_ms, vectors = run.once(plain)
-    graph = index.searcher.snapshot.graph
-    agreement = min(float(cosine_similarity(getattr(graph, k).float(), v).mean()) for k, v in vectors.items())
+    space = index.retriever().space
+    ours = {name: space.table(*name.split("_")).vectors.float().cpu() for name in vectors}
+    agreement = min(float(cosine_similarity(ours[name], plain).mean()) for name, plain in vectors.items())
     notes = {"outside the models, %": 100 - 1e5 * sum(inside) / ms}
     if run.recall and not photos:
         folder = run.scratch / f"{path.name}-plain"
         theirs = Index.build(documents, folder, device=run.device, progress=False, text=plain.text)
         notes |= {"recall@5": _recall(index, dataset), "plain recall@5": _recall(theirs, dataset)}
-    case = {"documents": len(index), "images": graph.num_images}
+    case = {"documents": len(index), "images": space.num_images}
     peers = {"plain float32": Peer(plain_ms / 1e3, 1, agreement)}
     return Row(path.name, len(index), True, case, ms / 1e3, peers, notes)
 

@@ -20,7 +20,7 @@ from mg2rag_pyg.storage.snapshot import read_snapshot
 def measure(run: Run) -> Iterator[Row]:
     for documents in run.documents:
         folder = synthetic.build(documents, run.scratch)
-        assembly = partial(assemble, read_snapshot(folder).rows, joint=False)
+        assembly = partial(assemble, read_snapshot(folder).rows)
         tracemalloc.start()  # NumPy reports its arrays
         assembly()
         peak = tracemalloc.get_traced_memory()[1]
@@ -36,7 +36,7 @@ def measure(run: Run) -> Iterator[Row]:
 
 def search_afresh(folder: str, run: Run) -> dict[str, float]:
     open_ms, index = run.once(partial(Index.open, folder, device=run.device))
-    queries = synthetic.questions(index.searcher.snapshot, 256)
+    queries = synthetic.questions(index, 256)
     first, *warm = (run.once(partial(index.search, queries[row : row + 1]))[0] for row in range(32))
     index.search(queries)
     found = {"open, s": open_ms / 1e3, "first search, s": first / 1e3, "warm search, ms": median(warm)}

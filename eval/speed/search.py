@@ -5,7 +5,6 @@ from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import synthetic
 from authors import AuthorsPath
@@ -13,8 +12,9 @@ from timing import PER_QUERY, Peer, Row, Run, Section
 
 from mg2rag_pyg import Index
 from mg2rag_pyg.evaluation import load_dataset
-from mg2rag_pyg.nn import LocalPageRank
+from mg2rag_pyg.retrieval.mg2rag.propagation import SearchPageRank
 from mg2rag_pyg.retrieval.queries import QueryBatch
+from mg2rag_pyg.retrieval.settings import MG2RAGSettings
 
 K, CHECKED, PHOTOS = 10, 16, 32
 TRAINED = Path(__file__).parents[2] / "models" / "dualg"
@@ -24,7 +24,7 @@ def measure(run: Run) -> Iterator[Row]:
     count = max(64, *run.batches)
     for documents in run.documents:
         index = Index.open(synthetic.build(documents, run.scratch), device=run.device)
-        yield from _measure(index, synthetic.questions(index.searcher.snapshot, count), None, run)
+        yield from _measure(index, synthetic.questions(index, count), None, run)
     for folder, dataset in zip(run.index, run.dataset, strict=True):
         index = Index.open(folder, device=run.device)
         queries = [question.query for question in load_dataset(dataset, "train").questions]
@@ -38,7 +38,7 @@ def _measure(index: Index, queries: QueryBatch, real: str | None, run: Run) -> I
         return run.time(lambda: search(next(parts)), size, 2 * run.seconds)[0]
 
     authors, checked = partial(AuthorsPath(index, run.device), k=K), queries[:CHECKED]
-    most = CHECKED if run.device == "cpu" else max(1, 2**28 // index.searcher.snapshot.graph.num_nodes)
+    most = CHECKED if run.device == "cpu" else max(1, 2**28 // index.retriever().space.num_nodes)
     reference = {"paper": authors(checked), "mg2rag": _with_exact_pagerank(index.path, checked, run)}
     theirs = {size: timed(authors, size) for size in {min(batch, most) for batch in run.batches}}
     retrievers: dict[str, Any] = {"paper": "paper", "mg2rag": "mg2rag"}
@@ -60,8 +60,12 @@ def _with_exact_pagerank(
     folder: Path, batch: QueryBatch, run: Run, retriever: Any = "mg2rag"
 ) -> list[list[int]]:
     """The retriever's chunks when it propagates over the whole graph, to an L1 error of 1e-6."""
-    with patch("mg2rag_pyg.retrieval.mg2rag.LocalPageRank", partial(LocalPageRank, epsilon=2e-9, push=False)):
-        found = Index.open(folder, device=run.device).search(batch, K, retriever=retriever)
+    index = Index.open(folder, device=run.device)
+    exact = index.retriever(retriever)
+    getattr(exact, "base", exact).propagation = SearchPageRank(
+        MG2RAGSettings().damping, "layer", epsilon=2e-9
+    )
+    found = index.search(batch, K, retriever=exact)
     return [[hit.chunk for hit in hits] for hits in found]
 
 

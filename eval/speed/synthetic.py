@@ -10,13 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from mg2rag_pyg import Query
+from mg2rag_pyg import Index, Query
 from mg2rag_pyg.documents.words import NAME_BASE, word_keys
 from mg2rag_pyg.extraction import ModelConfig
-from mg2rag_pyg.extraction.schema import SCHEMA
+from mg2rag_pyg.extraction.schema import SCHEMA, Role
 from mg2rag_pyg.retrieval.queries import QueryBatch
 from mg2rag_pyg.storage.manifest import Manifest
-from mg2rag_pyg.storage.snapshot import Snapshot
 from mg2rag_pyg.storage.writer import open_writer
 
 SENTENCES, WORDS, NAMES, WIDTH = 4, 18, 3, 384  # sentences a document; words and two-word names a sentence
@@ -35,12 +34,13 @@ def build(documents: int, scratch: Path) -> Path:
     return folder
 
 
-def questions(snapshot: Snapshot, count: int) -> QueryBatch:
+def questions(index: Index, count: int) -> QueryBatch:
     """Each is the first 12 words of a document, with a vector near that of its first sentence."""
     random = torch.Generator().manual_seed(1)
-    document = torch.randint(len(snapshot.rows), (count,), generator=random)
-    texts = snapshot.rows["text"].take(document.numpy()).to_pylist()
-    near = snapshot.graph.sentences_text[SENTENCES * document].float()
+    document = torch.randint(len(index), (count,), generator=random)
+    graph = index.retriever().graph
+    texts = [graph["chunk"].text[own] for own in document.tolist()]
+    near = graph.sentence_x[SENTENCES * document].float()
     vectors = normalize(near + 0.02 * torch.randn(near.shape, generator=random))
     return QueryBatch([Query(" ".join(text.split()[:12])) for text in texts], vectors)
 
@@ -110,7 +110,7 @@ def _rows(number: np.ndarray, documents: int) -> pa.Table:
             name=joined(name.reshape(-1, 2)),
             label=pa.repeat(pa.scalar("PERSON", pa.large_string()), n * count),
         ),
-        "topics": items("topics", entity=0, kind=0),
+        "topics": items("topics", entity=0, role=int(Role.TITLE)),
         "mentions": items("mentions", count, sentence=sentence.repeat(NAMES), entity=np.arange(count)),
         "relations": items(
             "relations", SENTENCES, head=NAMES * sentence, predicate="of", tail=NAMES * sentence + 1

@@ -5,7 +5,20 @@ A vector column holds its items' float16 unit vectors end to end. The text colum
 null until an index needs them.
 """
 
+from enum import IntEnum
+
 import pyarrow as pa
+
+
+class Role(IntEnum):
+    """What an entity is to a chunk. From ALIAS up it is a topic: the chunk's document is about it."""
+
+    CONCEPT = 0  # a plain noun phrase
+    NAME = 1  # mentioned by name
+    ALIAS = 2  # another name of the document's subject
+    LEAD = 3  # the subject of a defining first sentence
+    TITLE = 4
+
 
 _INT, _KEY, _TEXT, _REAL = pa.int32(), pa.int64(), pa.large_string(), pa.float32()
 _VECTORS = pa.large_list(pa.float16())
@@ -28,9 +41,10 @@ SCHEMA = pa.schema(
         "words": _items(sentence=_INT, key=_KEY, term=_KEY, capital=pa.bool_()),
         "context": _items(chunk=_INT, term=_KEY),
         "entities": _items(key=_KEY, name=_TEXT, label=_TEXT),
-        "topics": _items(entity=_INT, kind=pa.int8()),
+        "topics": _items(entity=_INT, role=pa.int8()),
         "mentions": _items(sentence=_INT, entity=_INT),
         "relations": _items(head=_INT, predicate=_TEXT, tail=_INT),
+        "links": _items(chunk=_INT, target=_TEXT),
         "images": _items(digest=_TEXT, name=_TEXT),
         "placements": _items(image=_INT, chunk=_INT),
         "regions": _items(image=_INT, left=_REAL, top=_REAL, right=_REAL, bottom=_REAL),

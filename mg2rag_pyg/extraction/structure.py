@@ -1,5 +1,6 @@
 """A document's text as chunks, sentences, words, entities and relations."""
 
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,9 +10,10 @@ from ..documents import Document
 from ..documents.chunking import Chunk, Span, trim
 from ..documents.words import name_key, split_words, terms, word_keys
 from .roles import CONCEPT, TOPIC, Mention, Parse, Relation
+from .schema import Role
 from .topics import topic_names
 
-TOPIC_LABEL = "TOPIC"
+TOPIC_LABEL, STATED_LABEL = "TOPIC", "NAME"
 _CONCEPTS_PER_CHUNK = 6
 
 
@@ -31,9 +33,17 @@ def join_parses(text: str, spans: Sequence[Span], parses: Sequence[Parse]) -> Pa
 
 
 def text_columns(document: Document, chunks: Sequence[Chunk], parse: Parse, topics: bool) -> dict[str, Any]:
-    """The columns of `schema.SCHEMA` from `chunks` to `relations`."""
+    """The columns of `schema.SCHEMA` from `chunks` to `links`."""
     text = document.text
     sentences = [(number, *span) for number, chunk in enumerate(chunks) for span in chunk.sentences]
+    names = topic_names(document.title, text) if topics else []
+    names += [(alias, Role.ALIAS) for alias in document.aliases]
+    starts = [chunk.start for chunk in chunks]
+    links = (
+        (chunk, link.target)
+        for link in document.outlinks
+        for chunk in (range(len(chunks)) if link.offset is None else [_at(starts, link.offset)])
+    )
     return {
         "chunks": [(chunk.start, chunk.end, chunk.section.page, chunk.section.heading) for chunk in chunks],
         "sentences": sentences,
@@ -49,12 +59,21 @@ def text_columns(document: Document, chunks: Sequence[Chunk], parse: Parse, topi
                 chunk.context if number else f"{document.title} {chunk.context[len(document.title) :]}"
             )
         ],
-        **_entity_columns(topic_names(document.title, text) if topics else [], sentences, parse),
+        **_entity_columns(document, names, sentences, parse),
+        "links": list(dict.fromkeys(links)),
     }
 
 
+def _at(starts: Sequence[int], offset: int) -> int:
+    """Which of the spans that begin at `starts` holds `offset`."""
+    return max(bisect_right(starts, offset) - 1, 0)
+
+
 def _entity_columns(
-    names: Sequence[tuple[str, int]], sentences: Sequence[tuple[int, int, int]], parse: Parse
+    document: Document,
+    names: Sequence[tuple[str, Role]],
+    sentences: Sequence[tuple[int, int, int]],
+    parse: Parse,
 ) -> dict[str, Any]:
     entities: dict[int, tuple[int, str, str]] = {}
 
@@ -62,12 +81,12 @@ def _entity_columns(
         return entities.setdefault(key, (len(entities), name, label))[0]
 
     topics: dict[int, int] = {}
-    for name, kind in sorted(names, key=lambda topic: topic[1]):
+    for name, role in sorted(names, key=lambda topic: -topic[1]):
         if key := name_key(name):
-            topics.setdefault(entity(key, name, TOPIC_LABEL), kind)
+            topics.setdefault(entity(key, name, TOPIC_LABEL), role)
 
     starts = [start for _, start, _ in sentences]
-    located = [(max(bisect_right(starts, m.start) - 1, 0), name_key(m.name)) for m in parse.mentions]
+    located = [(_at(starts, m.start), name_key(m.name)) for m in parse.mentions]
     # Most noun phrases name nothing worth a node: each chunk keeps its most frequent, then its first.
     concepts: dict[int, Counter[int]] = defaultdict(Counter)
     for (sentence, key), mention in zip(located, parse.mentions, strict=True):
@@ -83,13 +102,26 @@ def _entity_columns(
         if key and (mention.label != CONCEPT or (sentences[sentence][0], key) in kept):
             resolved[number] = entity(key, mention.name, mention.label)
             mentions.append((sentence, resolved[number]))
+    relations = [
+        (resolved[head], predicate, resolved[tail])
+        for head, predicate, tail in parse.relations
+        if head in resolved and tail in resolved
+    ]
+
+    # The ends of a stated triple are mentioned in the first sentence that spells them, or else in the first.
+    for head, predicate, tail in document.triples:
+        ends = []
+        for name in (head, tail):
+            key = name_key(name)
+            ends.append(entity(key, name, STATED_LABEL))
+            if entities[key][2] == CONCEPT:
+                entities[key] = (ends[-1], name, STATED_LABEL)
+            spelled = re.search(re.escape(name), document.text, re.IGNORECASE)
+            mentions.append((_at(starts, spelled.start() if spelled else 0), ends[-1]))
+        relations.append((ends[0], predicate, ends[1]))
     return {
         "entities": [(key, name, label) for key, (_, name, label) in entities.items()],
         "topics": list(topics.items()),
         "mentions": list(dict.fromkeys(mentions)),
-        "relations": [
-            (resolved[head], predicate, resolved[tail])
-            for head, predicate, tail in parse.relations
-            if head in resolved and tail in resolved and resolved[head] != resolved[tail]
-        ],
+        "relations": [(head, predicate, tail) for head, predicate, tail in relations if head != tail],
     }

@@ -3,9 +3,7 @@
 import regex
 
 from ..documents.words import split_words
-
-TITLE, LEAD, ALIAS = range(3)
-"""How a name was found: as the title, as the subject of a defining first sentence, or as a variant."""
+from .schema import Role
 
 _NAME = r"[\p{Lu}\p{N}][\w'’.\-]*(?: (?:(?:of|the|de|von|van|der|al|la|and) )*[\p{Lu}\p{N}][\w'’.\-]*)*"
 _DEFINES = regex.compile(r"\b(?:is|was|are|were)\b")
@@ -15,21 +13,21 @@ _ALSO = regex.compile(
 _QUOTES = regex.compile(r"[\"“”«»]")
 
 
-def topic_names(title: str, opening: str) -> list[tuple[str, int]]:
-    """(name, kind) from the title, less any bracketed suffix, and the start of the text."""
+def topic_names(title: str, opening: str) -> list[tuple[str, Role]]:
+    """(name, role) from the title, less any bracketed suffix, and the start of the text."""
     names = []
     if title := regex.sub(r"\s*\([^()]*\)\s*$", "", title).strip():
-        names.append((title, TITLE))
+        names.append((title, Role.TITLE))
         if ", " in title:  # "Lyon, France"
-            names.append((title.split(", ")[0], ALIAS))
+            names.append((title.split(", ")[0], Role.ALIAS))
     if verb := _DEFINES.search(opening, endpos=300):
         before = " ".join(_QUOTES.sub(" ", opening[: verb.start()]).split())
         lead = regex.split(r"[(\[,;:]| or ", before)[0].strip()
         words = split_words(lead)
         capitals = [not word.islower() for word in words]
         if 0 < len(words) <= 10 and capitals[0] and capitals[-1] and words[0] not in ("In", "On", "At", "As"):
-            names.append((lead, LEAD))
+            names.append((lead, Role.LEAD))
             if 3 <= len(words) <= 5 and all(capitals) and words[0] != "The":  # without middle names
-                names.append((f"{words[0]} {words[-1]}", ALIAS))
-            names += [(name, ALIAS) for name in _ALSO.findall(before)]
-    return [(name, kind) for name, kind in names if len(name) <= 200]
+                names.append((f"{words[0]} {words[-1]}", Role.ALIAS))
+            names += [(name, Role.ALIAS) for name in _ALSO.findall(before)]
+    return [(name, role) for name, role in names if len(name) <= 200]

@@ -1,6 +1,7 @@
-"""From extractions to the multimodal graph, and the index on disk."""
+"""From extractions to the multimodal graph, which is one PyG `HeteroData`."""
 
 from .assemble import assemble
-from .graph import Graph
+from .graphml import write_graphml
+from .schema import Role
 
-__all__ = ["Graph", "assemble"]
+__all__ = ["Role", "assemble", "write_graphml"]

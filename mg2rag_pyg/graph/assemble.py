@@ -4,135 +4,141 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+from torch_geometric.typing import EdgeType
 
-from ..extraction.roles import CONCEPT as CONCEPT_LABEL
-from .columns import LEVELS, Items, vector_tables
-from .graph import ALIAS, CONCEPT, NAME, SENTENCE_BITS, TITLE, Graph
-from .names import NameMatcher, outermost
+from . import schema
+from .arrays import Pairs, number
+from .columns import LEVELS, Items
+from .mentions import find_mentions
+from .postings import postings
+from .schema import CHUNK, ENTITY, IMAGE, SENTENCE_BITS
 
-_K1, _B = 1.2, 0.75  # BM25
-
-Arrays = dict[str, np.ndarray]
+_BACKLINK = 0.3  # the weight of following a document's link backwards
 
 
-def assemble(rows: pa.RecordBatch, joint: bool) -> Graph:
-    """`rows` follow `extraction.schema.SCHEMA`, sorted by id. `joint`: whether to use their joint vectors."""
+def assemble(rows: pa.RecordBatch) -> HeteroData:
+    """The nodes and edges that `schema` lists, with the MG²-RAG authors' weights.
+
+    `rows` follow `extraction.schema.SCHEMA`, sorted by id. Their vectors and strings are not copied into the
+    graph: `features.attach_rows` adds views of them.
+    """
     chunks, sentences, entities, images, regions = (Items.of(rows, level) for level in LEVELS)
-    words, placements, groundings = (Items.of(rows, name) for name in ("words", "placements", "groundings"))
     sentence_chunk = sentences.refers("chunk", chunks)
-    position = np.arange(len(sentences)) - np.flatnonzero(np.diff(sentence_chunk, prepend=-1))[sentence_chunk]
-    sentence_bit = (1 << position % SENTENCE_BITS).astype(np.int32)
-    word_sentence = words.refers("sentence", sentences)
+    place = np.arange(len(sentences)) - np.flatnonzero(np.diff(sentence_chunk, prepend=-1))[sentence_chunk]
+    sentence_bit = (1 << place % SENTENCE_BITS).astype(np.int32)
 
     # Entities with the same name are one node, shown under the first spelling.
-    entity_key, node = _number(entities["key"])
-    entity_row = np.empty(len(entity_key), np.int64)
-    entity_row[node[::-1]] = np.arange(len(node))[::-1]
-    grounded = groundings.refers("region", regions), node[groundings.refers("entity", entities)]
-    grounding_index, order, first = _pairs(*grounded)
-    placed = placements.refers("chunk", chunks), placements.refers("image", images)
-    arrays = {
-        "chunk_document": chunks.document,
-        "sentence_chunk": sentence_chunk,
-        "image_document": images.document,
-        "region_image": regions.refers("image", images),
-        "entity_key": entity_key,
-        "entity_row": entity_row,
-        "placement_index": _pairs(*placed)[0],
-        "grounding_index": grounding_index,
-        "grounding_confidence": groundings["confidence"][order[first]],
-        **_relations(rows, node),
-        **_contexts(rows, node, entity_key, word_sentence, sentence_chunk, sentence_bit),
-        **_postings(rows, sentence_chunk[word_sentence], sentence_bit[word_sentence]),
-    }
-    return Graph(**{name: torch.from_numpy(a) for name, a in arrays.items()}, **vector_tables(rows, joint))
+    entity_key, node = number(entities["key"])
+    name_row = np.empty(len(entity_key), np.int64)
+    name_row[node[::-1]] = np.arange(len(node))[::-1]
 
-
-def _number(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct keys, ascending, and each key's position among them. Hashing is faster than sorting."""
-    encoded = pa.array(keys).dictionary_encode()
-    distinct, rank = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
-    return distinct, rank[encoded.indices.to_numpy()]
-
-
-def _pairs(row: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct pairs [2, n], ascending; the order that sorts the input; where each pair starts in it."""
-    key = row.astype(np.int64) << 32 | column
-    order = key.argsort()
-    key = key[order]
-    new = np.ones(len(key), bool)
-    np.not_equal(key[1:], key[:-1], out=new[1:])
-    pairs = key[new] >> np.array([[32], [0]])
-    pairs &= 0xFFFFFFFF
-    return pairs, order, np.flatnonzero(new)
-
-
-def _relations(rows: pa.RecordBatch, node: np.ndarray) -> Arrays:
-    relations, entities = Items.of(rows, "relations"), Items.of(rows, "entities")
-    head, tail = (node[relations.refers(end, entities)] for end in ("head", "tail"))
-    index, _, first = _pairs(np.minimum(head, tail), np.maximum(head, tail))
-    return {"relation_index": index, "relation_count": np.diff(first, append=len(head)).astype(np.float32)}
-
-
-def _contexts(
-    rows: pa.RecordBatch,
-    node: np.ndarray,
-    entity_key: np.ndarray,
-    word_sentence: np.ndarray,
-    sentence_chunk: np.ndarray,
-    sentence_bit: np.ndarray,
-) -> Arrays:
-    """Which entities each sentence and chunk holds: the parser's, and topics wherever they are named."""
-    chunks, sentences, entities, mentions, topics, words = (
-        Items.of(rows, name) for name in ("chunks", "sentences", "entities", "mentions", "topics", "words")
+    graph = HeteroData()
+    graph[CHUNK].update({"num_nodes": len(chunks), **_tensors(document=chunks.document)})
+    graph[IMAGE].update({"num_nodes": len(images), **_tensors(document=images.document)})
+    graph[ENTITY].update({"num_nodes": len(entity_key), **_tensors(key=entity_key, name_row=name_row)})
+    shared = _tensors(
+        sentence_chunk=sentence_chunk,
+        region_image=regions.refers("image", images),
+        region_box=np.stack([regions[side] for side in ("left", "top", "right", "bottom")], axis=1),
+        **postings(rows, sentence_chunk, sentence_bit),
     )
-    topic = node[topics.refers("entity", entities)]
-    known = np.unique(topic)
-    start, length, slot = NameMatcher(entity_key[known]).find(words["key"], word_sentence)
-    capital = words["capital"]
-    plausible = np.flatnonzero((length > 2) | capital[start])
-    matched = plausible[outermost(start[plausible], length[plausible])]
+    for name, tensor in shared.items():
+        graph[name] = tensor
+    _add_mentions(graph, rows, node, sentence_bit)
+    _add_relations(graph, rows, node)
+    _add_pictures(graph, rows, node)
+    _add_links(graph, rows)
+    return graph
 
-    parsed = mentions.refers("entity", entities)
-    concept = pc.equal(entities.values.field("label"), CONCEPT_LABEL).to_numpy(zero_copy_only=False)
-    sentence = np.concatenate([mentions.refers("sentence", sentences), word_sentence[start[matched]]])
-    entity = np.concatenate([node[parsed], known[slot[matched]]])
-    role = np.concatenate([np.where(concept[parsed], CONCEPT, NAME), np.full(len(matched), NAME)])
+
+def incidence(index: Tensor, rows: int, columns: int) -> Tensor:
+    """The sparse 0/1 matrix with a 1 at each of the ascending, distinct pairs `index` [2, n]."""
+    ones = torch.ones(index.size(1), device=index.device)
+    return torch.sparse_coo_tensor(index, ones, (rows, columns), is_coalesced=True, check_invariants=False)
+
+
+def _tensors(**arrays: np.ndarray) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in arrays.items()}
+
+
+def _connect(
+    graph: HeteroData, kind: EdgeType, index: np.ndarray, weight: np.ndarray | float = 1, **more: np.ndarray
+) -> None:
+    weights = np.full(index.shape[1], weight, np.float32)
+    graph[kind].update(_tensors(edge_index=index, edge_weight=weights, **more))
+
+
+def _both_ways(index: np.ndarray) -> np.ndarray:
+    return np.concatenate([index, index[::-1]], axis=1)
+
+
+def _add_mentions(
+    graph: HeteroData, rows: pa.RecordBatch, node: np.ndarray, sentence_bit: np.ndarray
+) -> None:
+    """The contextual edges between chunks and entities, and M_S."""
+    chunks, entities, topics = (Items.of(rows, name) for name in ("chunks", "entities", "topics"))
+    mentions = find_mentions(rows, node, graph[ENTITY].key.numpy())
 
     # Every chunk of a document is about its topics.
     count = topics.per_item(np.diff(chunks.first))
     about = np.arange(count.sum()) + (topics.per_item(chunks.first[1:]) - count.cumsum()).repeat(count)
-    index, order, first = _pairs(
-        np.concatenate([sentence_chunk[sentence], about]), np.concatenate([entity, topic.repeat(count)])
+    topic, topic_role = node[topics.refers("entity", entities)].repeat(count), topics["role"].repeat(count)
+    mentioning = graph.sentence_chunk.numpy()[mentions.sentence]
+    edges = Pairs.of(np.concatenate([mentioning, about]), np.concatenate([mentions.entity, topic]))
+    parsed_role = np.where(mentions.parsed, mentions.role, np.int8(-1))
+    roles = {
+        "role": edges.reduce(np.maximum, np.concatenate([mentions.role, topic_role])),
+        "parsed_role": edges.reduce(np.maximum, np.concatenate([parsed_role, topic_role])),
+    }
+    bit = np.concatenate([sentence_bit[mentions.sentence], np.zeros(len(about), np.int32)])
+    _connect(graph, schema.MENTIONS, edges.index, **roles, sentences=edges.reduce(np.bitwise_or, bit))
+    _connect(
+        graph, schema.MENTIONED_IN, edges.index[::-1], **{name: own.copy() for name, own in roles.items()}
     )
-    role = np.concatenate([role, np.maximum(TITLE - topics["kind"], ALIAS).repeat(count)]).astype(np.int8)
-    bit = np.concatenate([sentence_bit[sentence], np.zeros(len(about), np.int32)])
-    context_role = np.maximum.reduceat(role[order], first)
-    entity_role = np.zeros(len(entity_key), np.int8)
-    np.maximum.at(entity_role, index[1], context_role)
-    return {
-        "mention_index": _pairs(sentence, entity)[0],
-        "context_index": index,
-        "context_role": context_role,
-        "context_sentences": np.bitwise_or.reduceat(bit[order], first),
-        "entity_role": entity_role,
-    }
+    pairs = torch.from_numpy(Pairs.of(mentions.sentence, mentions.entity).index)
+    graph.sentence_incidence = incidence(pairs, len(sentence_bit), graph[ENTITY].num_nodes)
 
 
-def _postings(rows: pa.RecordBatch, word_chunk: np.ndarray, word_bit: np.ndarray) -> Arrays:
-    """BM25 over each chunk's title, heading and text."""
-    chunks, words, context = (Items.of(rows, name) for name in ("chunks", "words", "context"))
-    kept = np.flatnonzero(words["term"])
-    term_key, term = _number(np.concatenate([words["term"][kept], context["term"]]))
-    chunk = np.concatenate([word_chunk[kept], context.refers("chunk", chunks)])
-    bit = np.concatenate([word_bit[kept], np.zeros(len(context), np.int32)])
-    index, order, first = _pairs(term, chunk)
-    count = np.diff(first, append=len(order))
-    length = np.bincount(chunk, minlength=len(chunks)) * (len(chunks) / max(len(chunk), 1))
-    return {
-        "term_key": term_key,
-        "term_ptr": index[0].searchsorted(np.arange(len(term_key) + 1)),
-        "posting_key": index[0] * len(chunks) + index[1],
-        "posting_weight": (count / (count + _K1 * (1 - _B + _B * length[index[1]]))).astype(np.float32),
-        "posting_sentences": np.bitwise_or.reduceat(bit[order], first),
-    }
+def _add_relations(graph: HeteroData, rows: pa.RecordBatch, node: np.ndarray) -> None:
+    """Each relation as it was extracted, and a semantic edge for each related pair."""
+    relations, entities = Items.of(rows, "relations"), Items.of(rows, "entities")
+    head, tail = (node[relations.refers(end, entities)] for end in ("head", "tail"))
+    for name, tensor in _tensors(head=head, tail=tail, document=relations.document).items():
+        graph[f"relation_{name}"] = tensor
+    edges = Pairs.of(*_both_ways(np.stack([head, tail])))
+    _connect(graph, schema.RELATED, edges.index, 2 * edges.counts())
+
+
+def _add_pictures(graph: HeteroData, rows: pa.RecordBatch, node: np.ndarray) -> None:
+    """The contextual edges between chunks and images, the grounding edges, and M_O."""
+    chunks, _, entities, images, regions = (Items.of(rows, level) for level in LEVELS)
+    placements, groundings = Items.of(rows, "placements"), Items.of(rows, "groundings")
+    placed = Pairs.of(placements.refers("chunk", chunks), placements.refers("image", images)).index
+    _connect(graph, schema.SHOWS, placed)
+    _connect(graph, schema.SHOWN_IN, placed[::-1])
+
+    region, entity = groundings.refers("region", regions), node[groundings.refers("entity", entities)]
+    found = Pairs.of(region, entity)
+    graph.region_incidence = incidence(torch.from_numpy(found.index), len(regions), graph[ENTITY].num_nodes)
+    graph.region_confidence = torch.from_numpy(found.reduce(np.maximum, groundings["confidence"]))
+    edges = Pairs.of(graph.region_image.numpy()[region], entity)
+    confidence = edges.reduce(np.maximum, groundings["confidence"])
+    _connect(graph, schema.DEPICTS, edges.index, confidence)
+    _connect(graph, schema.DEPICTED_IN, edges.index[::-1], confidence)
+
+
+def _add_links(graph: HeteroData, rows: pa.RecordBatch) -> None:
+    """Edges between chunks: to the neighbours in a document, and to the start of each linked document."""
+    chunks, links = Items.of(rows, "chunks"), Items.of(rows, "links")
+    earlier = np.flatnonzero(np.diff(chunks.document) == 0)
+    _connect(graph, schema.ADJOINS, _both_ways(np.stack([earlier, earlier + 1])))
+    if not len(links):
+        return
+    target = pc.index_in(links.values.field("target"), rows["id"]).fill_null(-1).to_numpy()
+    indexed = (target >= 0) & (target != links.document)
+    if indexed.any():
+        edges = Pairs.of(links.refers("chunk", chunks)[indexed], chunks.first[target[indexed]]).index
+        _connect(graph, schema.LINKS_TO, edges)
+        _connect(graph, schema.LINKED_FROM, edges[::-1], _BACKLINK)

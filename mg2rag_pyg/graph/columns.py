@@ -1,7 +1,9 @@
 """The list columns of an extraction table as flat arrays, without a copy."""
 
 import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -42,15 +44,29 @@ class Items:
         return self[field] + self.per_item(target.first[:-1])
 
 
-def vector_tables(rows: pa.RecordBatch, joint: bool) -> dict[str, Tensor]:
-    """`Graph`'s vector fields, as views of the table. With `joint` off, that space is left empty."""
-    tables = {}
-    for column in (name for name in rows.schema.names if name.endswith(("_text", "_joint"))):
-        level, space = column.split("_")
-        count = len(Items.of(rows, level))
-        if count == 0 or (space == "joint" and not joint):
-            tables[column] = torch.empty(0, 0, dtype=torch.float16)
-            continue
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # read-only, and never written
-            tables[column] = torch.from_numpy(Items.of(rows, column).values.to_numpy()).view(count, -1)
-    return tables
+def vectors(rows: pa.RecordBatch, level: str, space: str) -> Tensor | None:
+    """[items, width] a level's vectors, as a view of the table. None if the level has no item."""
+    count = len(Items.of(rows, level))
+    if not count:
+        return None
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Arrow calls all memory read-only
+        return torch.from_numpy(Items.of(rows, f"{level}_{space}").values.to_numpy()).view(count, -1)
+
+
+def strings(values: pa.Array, rows: np.ndarray) -> list[str]:
+    """`values[rows]`. This is several times as fast as Arrow's `to_pylist`."""
+    return values.take(rows).to_numpy(zero_copy_only=False).tolist()
+
+
+class Strings(Sequence[str]):
+    """Strings that stay on the disk until they are read. `read` gives those at an array of positions."""
+
+    def __init__(self, size: int, read: Callable[[np.ndarray], list[str]]) -> None:
+        self._positions, self.read = range(size), read
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, position: Any) -> Any:
+        found = self.read(np.array(self._positions[position], np.int64, ndmin=1))
+        return found if isinstance(position, slice) else found[0]

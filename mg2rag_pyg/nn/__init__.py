@@ -1,17 +1,20 @@
 """PyG layers and search operators on plain tensors."""
 
 from .dualg import DualGNN
+from .local_pagerank import LocalPageRank
 from .losses import contrastive_loss, qa_loss
 from .pagerank import PersonalizedPageRank
 from .paths import viterbi
-from .push import LocalPageRank
 from .query_gnn import QueryConv, QueryGNN
-from .vectors import VectorTable, stable_topk
+from .solvers.power import PowerIteration
+from .topk import stable_topk
+from .vectors import VectorTable
 
 __all__ = [
     "DualGNN",
     "LocalPageRank",
     "PersonalizedPageRank",
+    "PowerIteration",
     "QueryConv",
     "QueryGNN",
     "VectorTable",

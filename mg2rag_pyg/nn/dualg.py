@@ -30,7 +30,7 @@ class DualGNN(nn.Module):
     The input holds, for B queries with K candidates each:
         "query": `text` and `photo` [B, their widths], zero where absent; `prior` [B, K], at most 0.
         each graph: `x`; `batch`; `slot`, the candidate that a node belongs to, or -1.
-        (graph, "to", graph): `edge_index`, `edge_attr`.
+        (graph, "to", graph): `edge_index`, `edge_attr`; optionally `padding` [E, 1], for edges to ignore.
     """
 
     def __init__(
@@ -58,7 +58,9 @@ class DualGNN(nn.Module):
         results, activations, shares = [], {}, {}
         for name, network in self.networks.items():
             nodes, edges = data[name], data[name, "to", name]
-            h, s, activations[name] = network(nodes.x, edges.edge_index, edges.edge_attr, bias, nodes.batch)
+            h, s, activations[name] = network(
+                nodes.x, edges.edge_index, edges.edge_attr, bias, nodes.batch, edges.get("padding")
+            )
             s, owner = s * (nodes.slot >= 0)[:, None], nodes.batch * size + nodes.slot.clamp_min(0)
             share = s / (1 + scatter(s, owner, dim_size=batch * size))[owner]
             results.append(scatter(share * h, owner, dim_size=batch * size).view(batch, size, -1))

@@ -8,11 +8,12 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch_geometric.nn import MessagePassing
 from torch_geometric.typing import Adj, OptTensor
-from torch_geometric.utils import scatter, spmm
+from torch_geometric.utils import spmm
 
 from ..errors import InputError
 from .pagerank_input import Snapshot, check_mass, graph_tensors, weighted_edges
-from .pagerank_system import Edges, System, build_system
+from .solvers.elimination import System, build_system
+from .solvers.transition import Edges, transition
 
 ROUNDS = 2  # of elimination, for a graph that is used again
 CPU_COLUMNS = 16  # solved together: one cache line a node
@@ -130,7 +131,7 @@ class PersonalizedPageRank(MessagePassing):
         if trained:
             # x = b + α W x, so a change in W acts as α ΔW x added to b. This adds zero, with that gradient.
             source, target, weight = trained[0], trained[1], trained[2].to(b.dtype)
-            weight = self.damping * weight / _nonzero(scatter(weight, source, dim_size=len(b)))[source]
+            weight = self.damping * transition(source, weight, len(b))
             x = self.solve(system, b.detach(), b.is_cpu)
             b = b + self._send(torch.stack([source, target]), x, weight - weight.detach())
         x = _Solve.apply(b, self, system) if b.requires_grad else self.solve(system, b, b.is_cpu)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
+from torch_geometric.typing import OptTensor
 from torch_geometric.utils import scatter
 
 HEADS = 4
@@ -17,6 +18,7 @@ class QueryConv(MessagePassing):
 
     Shapes:
         x, bias: [N, width]. edge_index: [2, E]. edge_weight: [E, width].
+        padding: [E, 1] or None, True for an edge that only keeps the shapes static.
         Returns the new x, and the activations [E], averaged over the heads.
     """
 
@@ -28,12 +30,14 @@ class QueryConv(MessagePassing):
         self.out = nn.Sequential(nn.SiLU(), nn.Dropout(dropout), nn.Linear(width, width))
 
     def forward(
-        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor, bias: Tensor
+        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor, bias: Tensor, padding: OptTensor = None
     ) -> tuple[Tensor, Tensor]:
         (source, target), h = edge_index, self.norm(x)
         sends, takes = self.node_logit(h).chunk(2, dim=1)
         logit = self.edge_logit(edge_weight) + sends.index_select(0, source) + takes.index_select(0, target)
         offer = logit.float().clamp_max(30).exp()
+        if padding is not None:
+            offer = offer.masked_fill(padding, 0)
         total = 1 + scatter(offer, target, dim_size=len(x))
         activation = offer / total.index_select(0, target)
         heard = self.propagate(edge_index, x=self.lin(h), edge_weight=edge_weight, activation=activation)
@@ -66,12 +70,20 @@ class QueryGNN(nn.Module):
         self.score, self.dropout = nn.Linear(width, 1), nn.Dropout(dropout)
 
     def forward(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor, query: Tensor, batch: Tensor
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_attr: Tensor,
+        query: Tensor,
+        batch: Tensor,
+        padding: OptTensor = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        x = x * self.dropout(x.new_ones(len(query), x.size(1)))[batch]
-        edge_attr = edge_attr * self.dropout(x.new_ones(len(query), edge_attr.size(1)))[batch[edge_index[0]]]
+        if self.training:
+            x = x * self.dropout(x.new_ones(len(query), x.size(1)))[batch]
+            kept = self.dropout(x.new_ones(len(query), edge_attr.size(1)))
+            edge_attr = edge_attr * kept[batch[edge_index[0]]]
         h, edge_weight, activations = self.nodes(x), self.edges(edge_attr), []
         for conv, bias in zip(self.convs, query @ self.bias, strict=True):
-            h, activation = conv(h, edge_index, edge_weight, bias.index_select(0, batch))
+            h, activation = conv(h, edge_index, edge_weight, bias.index_select(0, batch), padding)
             activations.append(activation)
         return h, self.score(h).sigmoid(), torch.stack(activations).mean(0)

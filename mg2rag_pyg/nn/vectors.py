@@ -6,39 +6,11 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from .topk import stable_topk, top_positions
 
-BLOCK = 32  # scores that share one maximum in `stable_topk`
 SAMPLE = 4096  # rows behind the mean and covariance
-CPU_SCORES, GPU_SCORES = 2**24, 2**28  # scores held at once
+CPU_SCORES, GPU_SCORES = 2**24, 2**29  # scores held at once
 CACHED = 2**18  # numbers in a tile that should stay in a CPU's cache
-
-
-def stable_topk(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """The min(k, N) largest of each row of `scores` [B, N], sorted, with ties to the lower index."""
-    batch, n = scores.shape
-    if n <= 256 or k < 1 or scores.dtype not in (torch.float32, torch.float16, torch.bfloat16):
-        values, index = scores.sort(dim=1, descending=True, stable=True)
-        return values[:, :k], index[:, :k]
-    if n > 2 * BLOCK * k:
-        # The k best scores lie in the k best blocks, or past the last whole block.
-        whole = n - n % BLOCK
-        blocks = stable_topk(scores[:, :whole].unflatten(1, (-1, BLOCK)).amax(2), k)[1].sort().values
-        offset = torch.arange(BLOCK, device=scores.device)
-        tail = (whole + offset[: n - whole]).expand(batch, -1)
-        index = torch.cat([(blocks[:, :, None] * BLOCK + offset).flatten(1), tail], 1)
-        values, best = stable_topk(scores.gather(1, index), k)
-        return values, index.gather(1, best)
-    # One integer orders both: the float's sign and magnitude in its high half, the index in its low half.
-    bits, k = scores.detach().float().view(torch.int32), min(k, n)
-    key = (bits & 0x7FFFFFFF).mul_(bits.sign()).long()
-    key = torch.sub(torch.arange(n, device=scores.device), key, alpha=2**32, out=key)
-    if key.is_cpu:  # NumPy's vectorised selection is several times torch's
-        key.numpy().partition(k - 1)
-        key.numpy()[:, :k].sort()
-    else:
-        key = key.topk(k, largest=False).values
-    index = key[:, :k] & 0xFFFFFFFF
-    return scores.gather(1, index), index
 
 
 def has_int8_product() -> bool:
@@ -60,7 +32,7 @@ class VectorTable:
     def __init__(self, vectors: Tensor, device: torch.device | str = "cpu") -> None:
         if vectors.dim() != 2:
             raise InputError(f"vectors must have shape [rows, width], not {list(vectors.shape)}")
-        self.vectors = vectors.to(device)
+        self.vectors = vectors.detach().to(device)
         self.int8 = self.vectors.is_cpu and has_int8_product()
 
     def __len__(self) -> int:
@@ -81,8 +53,8 @@ class VectorTable:
                 rough = self._scan(part, scores[: len(part)])
                 if allowed is not None:
                     rough.masked_fill_(~allowed, -torch.inf)
-                parts.append(stable_topk(rough, candidates)[1])
-            rows = torch.cat(parts).sort().values
+                parts.append(top_positions(rough, candidates))
+            rows = (torch.cat(parts) if len(parts) > 1 else parts[0]).sort().values
         else:
             rows = torch.arange(n, device=queries.device).expand(len(queries), -1)
         cosine = self.score(queries, rows)
@@ -96,21 +68,26 @@ class VectorTable:
         self._check(queries)
         if not rows.numel() or not len(self):
             return queries.new_zeros(rows.shape, dtype=torch.float32)
-        step = max(1, (CACHED if rows.is_cpu else GPU_SCORES // 4) // (rows.size(1) * queries.size(1)))
+        if not rows.is_cpu:
+            return (self.vectors[rows] * queries.float()[:, None]).sum(2)
+        step = max(1, CACHED // (rows.size(1) * queries.size(1)))
         tiles = zip(queries.float()[:, None].split(step), (rows % len(self)).split(step), strict=True)
         return torch.cat([torch.embedding(self.vectors, r).float().mul_(q).sum(2) for q, r in tiles])
 
-    def moments(self, queries: Tensor) -> tuple[Tensor, Tensor]:
-        """Mean and standard deviation [B, 1] of each query's cosines. The deviation is at least 1e-6.
-
-        They are qᵀμ and √(qᵀΣq): exact up to 4,096 rows, and from that many evenly spaced rows beyond.
-        """
+    def mean(self, queries: Tensor) -> Tensor:
+        """[B, 1] the mean of each query's cosines, qᵀμ: exact up to 4,096 rows, and from a sample beyond."""
         self._check(queries)
         if not len(self):
-            return queries.new_zeros(len(queries), 1), queries.new_ones(len(queries), 1)
+            return queries.new_zeros(len(queries), 1)
+        return (queries.double() @ self._mean[:, None]).float()
+
+    def deviation(self, queries: Tensor) -> Tensor:
+        """[B, 1] their standard deviation, √(qᵀΣq), from the same rows. It is at least 1e-6."""
+        self._check(queries)
+        if not len(self):
+            return queries.new_ones(len(queries), 1)
         q = queries.double()  # so that rounding, which varies with the batch, is lost in float32
-        variance = (q @ self._covariance * q).sum(1, keepdim=True)
-        return (q @ self._mean[:, None]).float(), variance.clamp_min(1e-12).sqrt().float()
+        return (q @ self._covariance * q).sum(1, keepdim=True).clamp_min_(1e-12).float().sqrt()
 
     def _check(self, queries: Tensor) -> None:
         if queries.dim() != 2 or (len(self) and queries.size(1) != self.vectors.size(1)):

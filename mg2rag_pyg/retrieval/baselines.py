@@ -1,63 +1,58 @@
-"""Retrievers with no graph."""
+"""Retrievers that use no edge of the graph."""
 
 import torch
 from torch import Tensor
 
-from ..nn.vectors import VectorTable, stable_topk
-from .lexical import bm25
-from .queries import Probe
-from .ragged import best, take, totals
+from ..nn.topk import stable_topk
+from .lookup.space import SearchSpace
+from .padded import best, totals
+from .queries import QueryBatch
 from .retriever import Ranking, Retriever
-from .space import SearchSpace
+from .settings import BaselineSettings
 
 _FUSED, _RRF = 1000, 60
 
 
-def dense_side(space: SearchSpace, probe: Probe) -> tuple[VectorTable, Tensor]:
-    """The chunks' vectors and the queries': photo to chunk when there is a photo, else question to chunk."""
-    if probe.photo is not None:
-        return space.joint["chunks"], probe.photo
-    assert probe.text is not None
-    return space.text["chunks"], probe.text
+def nearest_chunks(space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
+    """By cosine with the photo if there is one, else with the question."""
+    return Ranking(*space.match(batch, "text" if batch.photo is None else "photo", "chunks").nearest(k))
 
 
-def nearest_chunks(space: SearchSpace, probe: Probe, k: int, allowed: Tensor | None) -> Ranking:
-    table, query = dense_side(space, probe)
-    cosine, chunk = table.search(query, k, allowed)
-    return Ranking(cosine, chunk.masked_fill(cosine == -torch.inf, -1))
-
-
-def top_scores(scores: Tensor, k: int, allowed: Tensor | None) -> Ranking:
-    """From scores [B, C]. A chunk that scores 0 shares no term with the question, and is no hit."""
-    score, chunk = stable_topk(scores if allowed is None else scores * allowed, k)
+def top_scores(space: SearchSpace, scores: Tensor, k: int) -> Ranking:
+    """From BM25's scores [B, C]. A chunk that scores 0 shares no term with the question, and is no hit."""
+    score, chunk = stable_topk(scores if space.allowed is None else scores * space.allowed, k)
     return Ranking(score, chunk.masked_fill(score <= 0, -1))
 
 
-class Dense(Retriever):
-    needs = ("text", "photo")
+def bm25_chunks(space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
+    return top_scores(space, space.postings.bm25(batch.linked, space.term_idf[batch.linked.terms]), k)
 
-    def rank(self, probe: Probe, k: int, allowed: Tensor | None = None) -> Ranking:
-        return nearest_chunks(self.space, probe, k, allowed)
+
+class Dense(Retriever):
+    """The cosine of each chunk with the photo if there is one, else with the question."""
+
+    needs, settings = ("text", "photo"), BaselineSettings(method="dense")
+
+    def rank(self, space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
+        return nearest_chunks(space, batch, k)
 
 
 class BM25(Retriever):
-    needs: tuple[str, ...] = ()
+    """Lucene's BM25 on each chunk's stemmed title, heading and text."""
 
-    def rank(self, probe: Probe, k: int, allowed: Tensor | None = None) -> Ranking:
-        return top_scores(bm25(self.graph, probe, take(self.graph.term_idf, probe.terms)), k, allowed)
+    needs, settings = (), BaselineSettings(method="bm25")
+
+    def rank(self, space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
+        return bm25_chunks(space, batch, k)
 
 
-class Hybrid(BM25):
+class Hybrid(Retriever):
     """Reciprocal rank fusion (Cormack et al., 2009) of `Dense` and `BM25`: Σ 1 / (60 + rank)."""
 
-    needs = Dense.needs
+    needs, settings = Dense.needs, BaselineSettings(method="hybrid")
 
-    def rank(self, probe: Probe, k: int, allowed: Tensor | None = None) -> Ranking:
-        depth = max(k, _FUSED)
-        lists = [
-            nearest_chunks(self.space, probe, depth, allowed).chunk,
-            super().rank(probe, depth, allowed).chunk,
-        ]
+    def rank(self, space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
+        lists = [find(space, batch, max(k, _FUSED)).chunk for find in (nearest_chunks, bm25_chunks)]
         rank = torch.cat([torch.arange(1, chunk.size(1) + 1, device=chunk.device) for chunk in lists])
         chunk = torch.cat(lists, dim=1)
         return Ranking(*best(totals(chunk, (1 / (_RRF + rank)).expand_as(chunk)), chunk, k))

@@ -1,10 +1,9 @@
 """What comes out of a search."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ..documents import Query
 
@@ -43,42 +42,42 @@ class ImageMatch:
 
 @dataclass(frozen=True)
 class Step:
-    """One link of an evidence chain. Entities belong to no one document, so theirs is None."""
+    """One link of an evidence chain. Entities belong to no one document, so theirs is None.
 
-    kind: Literal["region", "image", "sentence", "entity", "chunk"]
+    `kind` is region, image, sentence, entity or chunk, or a node type that was added to the graph.
+    """
+
+    kind: str
     label: str
     document_id: str | None = None
 
 
-class Chain(Sequence[Step]):
-    """Steps that are found when first read. It compares and prints as their tuple, and copies into one."""
+class _WhenRead:
+    """A field of `Hit` that a search leaves out, and that its `Evidence` works out when it is first read."""
 
-    def __init__(self, find: Callable[[], tuple[Step, ...]]) -> None:
-        self._find = find
+    def __init__(self, name: str) -> None:
+        self.name = name
 
-    @cached_property
-    def _steps(self) -> tuple[Step, ...]:
-        return self._find()
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._steps[index]
-
-    def __len__(self) -> int:
-        return len(self._steps)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and self._steps == tuple(other)
-
-    def __repr__(self) -> str:
-        return repr(self._steps)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (self._steps,)
+    def __get__(self, hit: Any, owner: type | None = None) -> Any:
+        if hit is None:
+            return self
+        evidence, number = hit._evidence
+        with evidence.lock:
+            return vars(hit).setdefault(self.name, getattr(evidence, self.name)(number))
 
 
 @dataclass(frozen=True)
 class Hit:
-    """A chunk and the evidence for it. `chunk` is its node in `Index.graph`."""
+    """A chunk and the evidence for it.
+
+    Attributes:
+        score: Higher is better, within one query.
+        chunk: Its node in `Index.graph`.
+        sentence: `text[start:end]` is the sentence that matches the query best.
+        images: The chunk's, best match first.
+        chain: How the retriever came to this chunk, which is its last step. Baselines give none.
+        match: How well the chunk itself matches the query, on a scale that all queries share.
+    """
 
     document_id: str
     score: float
@@ -88,11 +87,27 @@ class Hit:
     metadata: dict[str, Any]
     chunk: int
     sentence: tuple[int, int]
-    """`text[start:end]` is the sentence that matches the query best."""
     images: tuple[ImageMatch, ...] = ()
-    """Best match first."""
     chain: Sequence[Step] = ()
-    """The strongest path from what the query matched to this chunk, its last step. Baselines give none."""
+    match: float | None = None
+
+    @classmethod
+    def found(
+        cls, evidence: Any, number: int, id: str, score: float, text: str, title: str, chunk: int
+    ) -> "Hit":
+        """Hit `number` of a search's `evidence`, which gives the other fields when they are read."""
+        hit = object.__new__(cls)
+        vars(hit).update(
+            document_id=id, score=score, text=text, title=title, chunk=chunk, _evidence=(evidence, number)
+        )
+        return hit
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Hit, tuple(getattr(self, field.name) for field in fields(self))  # a copy holds no index
+
+
+for _name in ("position", "metadata", "sentence", "images", "chain", "match"):
+    setattr(Hit, _name, _WhenRead(_name))
 
 
 class Node(NamedTuple):
@@ -105,7 +120,7 @@ class Node(NamedTuple):
 
 
 class Subgraph(NamedTuple):
-    """Each edge is (i, j, kind): two positions in `nodes`, and contextual, semantic or grounding."""
+    """Each edge is (i, j, kind): two positions in `nodes`, and its type's relation, such as "semantic"."""
 
     nodes: list[Node]
     edges: list[tuple[int, int, str]]
@@ -122,6 +137,11 @@ class Results(list[Hit]):
     ) -> None:
         super().__init__(hits)
         self.query, self._surround = query, surround
+
+    @property
+    def match(self) -> float | None:
+        """The best `Hit.match`: how well anything that was found matches the query."""
+        return max((hit.match for hit in self if hit.match is not None), default=None)
 
     def subgraph(self) -> Subgraph:
         """Up to 40 nodes around the first 20 hits. Hits that are parted from their index stand alone."""

@@ -1,33 +1,52 @@
 """Queries as vectors."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
+from torch_geometric.data import HeteroData
 
 from ..documents import Query
 from ..documents.images import load_image
 from ..errors import InputError
 from ..extraction.models import Models
 from ..extraction.pictures import IMAGE_SIDE
-from .space import SearchSpace
+from ..graph.schema import CHUNK, IMAGE
 
+VECTORS = ("text", "text_joint", "photo")
 _PHOTOS = 32  # decoded at a time
+
+
+class Words(NamedTuple):
+    """The words of a batch's questions, as one graph's terms and entities. Ids pad with -1."""
+
+    terms: Tensor  # [B, T] distinct, rarest first
+    term_share: Tensor  # [B, T] of the question's idf
+    names: Tensor  # [B, N] the entities that it names
+    postings: Tensor  # [3, B × T] for each term: its first posting, their number, and a shift for their keys
+    num_postings: int
 
 
 @dataclass(frozen=True)
 class QueryBatch:
     """Queries with their unit vectors [B, width]. A row is zero, or the tensor None, where there is nothing.
 
-    `text` is the question in the text space; `caption` the question, and `photo` the photo, in the joint one.
+    Attributes:
+        text: The question, in the text space.
+        text_joint, photo: The question and the photo, in the joint space.
+        words: Set by `SearchSpace.link`, which is how a retriever's stages get a batch.
     """
 
     queries: Sequence[Query]
     text: Tensor | None = None
-    caption: Tensor | None = None
+    text_joint: Tensor | None = None
     photo: Tensor | None = None
+    words: Words | None = None
+    matches: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """What `SearchSpace.match` has worked out for this batch, for all stages to share."""
 
     def __len__(self) -> int:
         return len(self.queries)
@@ -35,49 +54,38 @@ class QueryBatch:
     def __getitem__(self, rows: slice | list[int]) -> Self:
         queries = self.queries[rows] if isinstance(rows, slice) else [self.queries[row] for row in rows]
         has_text, has_photo = any(q.text.strip() for q in queries), any(q.image is not None for q in queries)
-        vectors = ((self.text, has_text), (self.caption, has_text), (self.photo, has_photo))
+        vectors = ((self.text, has_text), (self.text_joint, has_text), (self.photo, has_photo))
         return type(self)(queries, *(v[rows] if used and v is not None else None for v, used in vectors))
 
-    def bind(self, space: SearchSpace) -> "Probe":
-        """On the space's device. The queries must be alike: all text, all photos, or all both."""
-        terms, share, names, postings = space.lexicon.link([query.text for query in self.queries])
-        device = space.graph.device
-        text, caption, photo = (
-            v if v is None else v.to(device) for v in (self.text, self.caption, self.photo)
-        )
-        return Probe(text, caption, photo, terms.to(device), share.to(device), names.to(device), postings)
+    @property
+    def linked(self) -> Words:
+        """`words`, which must be set."""
+        if self.words is None:
+            raise InputError("a stage needs a batch that `SearchSpace.link` has prepared")
+        return self.words
 
-
-@dataclass(frozen=True)
-class Probe:
-    """What a retriever sees of a batch: its vectors, and the fields of `lexicon.Words`."""
-
-    text: Tensor | None
-    caption: Tensor | None
-    photo: Tensor | None
-    terms: Tensor
-    term_share: Tensor
-    names: Tensor
-    postings: int
+    def rows_by_kind(self) -> list[list[int]]:
+        """The rows that have a question alone, a photo alone, or both. Each kind is ranked apart."""
+        kinds = defaultdict(list)
+        for row, query in enumerate(self.queries):
+            kinds[bool(query.text.strip()), query.image is not None].append(row)
+        return list(kinds.values())
 
 
 def encode_queries(
-    queries: Sequence[Query],
-    models: Models,
-    space: SearchSpace,
-    needs: Sequence[str] = ("text", "caption", "photo"),
+    queries: Sequence[Query], models: Models, graph: HeteroData, needs: Sequence[str] = VECTORS
 ) -> QueryBatch:
-    """Loads only the models behind the vectors that are needed and that the index can use."""
+    """Loads only the models behind the vectors that are needed and that the graph can be searched with."""
     asked = [row for row, query in enumerate(queries) if query.text.strip()]
     shown = [(row, query.image) for row, query in enumerate(queries) if query.image is not None]
-    texts = [queries[row].text for row in asked]
-    vectors = {}
+    texts, has_joint = [queries[row].text for row in asked], "joint" in graph[CHUNK]
+    vectors: dict[str, Any] = {}
 
     def spread(rows: list[int], found: Tensor) -> Tensor:
         return found.new_zeros(len(queries), found.size(1)).index_copy_(0, torch.tensor(rows), found)
 
     if shown and "photo" in needs:
-        if not space.has_joint:
+        if not has_joint:
             raise InputError(
                 "this index cannot be searched by photo: it needs a `joint` model, and either a document "
                 "with an image or the setting `photo_search: always`"
@@ -89,6 +97,6 @@ def encode_queries(
         vectors["photo"] = spread([row for row, _ in shown], torch.cat(parts))
     if asked and "text" in needs:
         vectors["text"] = spread(asked, models.text.embed(texts, query=True))
-    if asked and "caption" in needs and len(space.graph.images_joint):
-        vectors["caption"] = spread(asked, models.joint.embed(texts, query=True))
+    if asked and "text_joint" in needs and has_joint and graph[IMAGE].num_nodes:
+        vectors["text_joint"] = spread(asked, models.joint.embed(texts, query=True))
     return QueryBatch(queries, **vectors)

@@ -1,43 +1,61 @@
 """From what a user calls a retriever to the retriever."""
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
+
+import xxhash
+from torch_geometric.data import HeteroData
 
 from ..errors import InputError
 from ..settings import bundled, read_settings
 from .baselines import BM25, Dense, Hybrid
-from .dualg import DualG
-from .flow import ExplainedMG2RAG, ExplainedPaper
+from .dualg.checkpoint import CONFIG, WEIGHTS, find_checkpoint
+from .dualg.retriever import DualG
+from .mg2rag.retriever import MG2RAG
+from .reranker import Reranker
 from .retriever import Retriever
 from .settings import parse_settings
-from .space import SearchSpace
 
-RetrieverSpec: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+NamedRetriever: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 """A preset's name, a YAML file, a mapping of settings, or a checkpoint folder."""
 
-_CLASSES: dict[str, type[Retriever]] = {
-    "mg2rag": ExplainedMG2RAG,
-    "paper": ExplainedPaper,
-    "dense": Dense,
-    "bm25": BM25,
-    "hybrid": Hybrid,
-}
+RetrieverSpec: TypeAlias = Retriever | NamedRetriever
+
+_BASELINES = {"dense": Dense, "bm25": BM25, "hybrid": Hybrid}
 
 
-def load_retriever(spec: RetrieverSpec, space: SearchSpace, models: Mapping[str, Any]) -> Retriever:
-    """`models` are the identities of the index's models."""
+def load_retriever(spec: NamedRetriever, graph: HeteroData) -> Retriever:
     if isinstance(spec, Mapping):
         settings = parse_settings(spec)
+    elif str(spec) not in _presets() and (folder := find_checkpoint(spec)).is_dir():
+        return DualG(graph, folder)
     else:
-        try:
-            values = read_settings(spec, "retrievers")
-        except InputError:
-            # A bundled name comes before a folder's, as a preset's does. `./dualg` is the folder.
-            shipped = {path.name: path for path in bundled("models").glob("*")}
-            if not (folder := shipped.get(str(spec), Path(spec).expanduser())).is_dir():
-                raise
-            return DualG(folder, space, models)
-        settings = parse_settings(values, spec)
-    return _CLASSES[settings.method](space, settings)
+        settings = parse_settings(read_settings(spec, "retrievers"), spec)
+    values = settings.model_dump(exclude_unset=True)
+    if settings.method in _BASELINES:
+        return _BASELINES[settings.method](graph)
+    return Reranker(Hybrid(graph), **values) if settings.method == "rerank" else MG2RAG(graph, **values)
+
+
+def cache_key(spec: NamedRetriever) -> Hashable:
+    """Equal for two specs that give the same retriever. A file or folder counts by what it now holds."""
+    if isinstance(spec, Mapping):
+        return json.dumps(dict(spec), default=str)
+    if not isinstance(spec, str | os.PathLike):
+        raise InputError(
+            f"`retriever` must be a Retriever, a name, a path or settings, not {type(spec).__name__}"
+        )
+    if str(spec) in _presets():
+        return str(spec)
+    path = find_checkpoint(spec)
+    files = (file for file in (path, path / CONFIG, path / WEIGHTS) if file.is_file())
+    return str(path), *(xxhash.xxh3_128_digest(file.read_bytes()) for file in files)
+
+
+@cache
+def _presets() -> frozenset[str]:
+    return frozenset(Path(path).stem for path in (bundled("configs") / "retrievers").glob("*.yaml"))

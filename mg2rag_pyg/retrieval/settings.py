@@ -1,4 +1,4 @@
-"""The settings of each retriever. docs/configuration.md describes them."""
+"""The settings of each retriever, stage by stage. docs/configuration.md describes them."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -11,17 +11,22 @@ from ..settings import Settings
 Weight = Annotated[float, Field(ge=0)]
 Damping = Annotated[float, Field(ge=0, lt=1)]
 Count = Annotated[int, Field(ge=0, le=10_000)]
+Solver = Literal["auto", "layer", "push"]
 
 
 class BaselineSettings(Settings):
     method: Literal["dense", "bm25", "hybrid"]
 
 
-class PaperSettings(Settings):
-    """The defaults of the authors' code. Each `*_k` is for chunks, sentences, images and regions."""
+class RerankSettings(BaselineSettings):
+    method: Literal["rerank"] = "rerank"  # type: ignore[assignment]
+    model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    candidates: int = Field(20, ge=1, le=1000)
 
-    method: Literal["paper"] = "paper"
-    damping: Damping = 0.85
+
+class PaperSeedSettings(Settings):
+    """Each `*_k` is for chunks, sentences, images and regions."""
+
     chunk_weight: Weight = 0.05
     image_weight: Weight = 1
     text_weight: Weight = 1
@@ -30,35 +35,40 @@ class PaperSettings(Settings):
     photo_k: tuple[Count, Count, Count, Count] = (10, 10, 20, 10)
 
 
-class MG2RAGSettings(Settings):
-    """The defaults were chosen on train splits, with `eval/tune.py`."""
+class PaperSettings(PaperSeedSettings):
+    """The defaults of the authors' code."""
 
-    method: Literal["mg2rag"] = "mg2rag"
+    method: Literal["paper"] = "paper"
+    damping: Damping = 0.85
+    solver: Solver = "auto"
 
-    # Seeds from a question
+
+class SeedSettings(Settings):
+    # From a question
     seed_lexical: Weight = 12
     seed_temperature: float = Field(1, gt=0)
     seed_sentences: Weight = 0.3
     seed_names: Weight = 1.5
     seed_images: Weight = 0.2
 
-    # Seeds from a photo
+    # From a photo
     photo_sentences: Weight = 0.2
     photo_names: Weight = 1
     photo_images: Weight = 0.5
     photo_regions: Weight = 0.2
     photo_question: Weight = 0.05
+    photo_lexical: Weight = 3
 
-    # Propagation
-    damping: Damping = 0.7
-    photo_damping: Damping = 0.3
+
+class EdgeSettings(Settings):
     about_edges: Weight = 10
     alias_edges: Weight = 3
     concept_edges: Weight = 0.1
     semantic_edges: Weight = 0.1
     grounding_edges: Weight = 1
 
-    # Chains, for a question
+
+class ChainSettings(Settings):
     candidates: int = Field(72, ge=1, le=256)
     chain_length: int = Field(4, ge=0, le=6)
     chain_first_pagerank: Weight = 0.5
@@ -82,7 +92,17 @@ class MG2RAGSettings(Settings):
     photo_prototype: Weight = 0.1
     photo_ease: Weight = 0.1
     photo_pagerank: Weight = 0.1
+    photo_regions: Weight = 0.2
     photo_lexical: Weight = 3
+
+
+class MG2RAGSettings(ChainSettings, EdgeSettings, SeedSettings):
+    """The defaults were chosen on train splits, with `eval/tune.py`."""
+
+    method: Literal["mg2rag"] = "mg2rag"
+    damping: Damping = 0.7
+    photo_damping: Damping = 0.3
+    solver: Solver = "auto"
 
 
 RetrieverSettings = BaselineSettings | PaperSettings | MG2RAGSettings
@@ -91,6 +111,7 @@ _METHODS: dict[str, type[RetrieverSettings]] = {
     "mg2rag": MG2RAGSettings,
     "paper": PaperSettings,
     **dict.fromkeys(("dense", "bm25", "hybrid"), BaselineSettings),
+    "rerank": RerankSettings,
 }
 
 

@@ -1,25 +1,42 @@
-"""The graph's file. Its vectors stay in the documents file."""
+"""The graph's file: every tensor of the assembled `HeteroData`, under `<node or edge type>/<attribute>`."""
 
-from dataclasses import fields
 from pathlib import Path
 
 import pyarrow as pa
+import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch_geometric.data import HeteroData
 
-from ..extraction.schema import SCHEMA
-from ..graph import Graph, assemble
-from .validate import check_graph
-
-STRUCTURE = [field.name for field in fields(Graph) if field.name not in SCHEMA.names]
-
-
-def write_graph(path: Path, rows: pa.RecordBatch, joint: bool) -> None:
-    graph = assemble(rows, joint)
-    save_file({name: getattr(graph, name) for name in STRUCTURE}, path)
+from ..graph import assemble
+from ..graph.assemble import incidence
+from ..graph.columns import LEVELS, Items
+from ..graph.schema import CHUNK, ENTITY, IMAGE
 
 
-def read_graph(path: Path, rows: pa.RecordBatch, vectors: dict[str, Tensor]) -> Graph:
-    graph = Graph(**load_file(path), **vectors)
-    check_graph(graph, rows)
+def write_graph(path: Path, rows: pa.RecordBatch) -> None:
+    """Assemble the graph of `rows`, and store it. An incidence matrix is stored as its indices."""
+    graph, tensors = assemble(rows), {}
+    owners = ["", *graph.node_types, *map(",".join, graph.edge_types)]
+    for owner, store in zip(owners, graph.stores, strict=True):
+        for name, value in store.items():
+            if isinstance(value, torch.Tensor):
+                tensors[f"{owner}/{name}"] = value.indices() if value.is_sparse else value
+    save_file({name: value.contiguous() for name, value in tensors.items()}, path)
+
+
+def read_graph(path: Path, rows: pa.RecordBatch) -> HeteroData:
+    """What `assemble(rows)` gave, memory-mapped. It is not yet checked."""
+    graph, tensors = HeteroData(), load_file(path)
+    chunks, sentences, _, images, regions = (len(Items.of(rows, level)) for level in LEVELS)
+    entities = tensors[f"{ENTITY}/key"].numel()
+    for kind, count in ((CHUNK, chunks), (IMAGE, images), (ENTITY, entities)):
+        graph[kind].num_nodes = count
+    for name, count in (("/sentence_incidence", sentences), ("/region_incidence", regions)):
+        if tensors[name].dtype != torch.int64 or tensors[name].dim() != 2:
+            raise ValueError(f"{name} is not an index")
+        tensors[name] = incidence(tensors[name], count, entities)
+    for path_in_graph, value in sorted(tensors.items()):
+        owner, name = path_in_graph.split("/")
+        store = graph[tuple(owner.split(",")) if "," in owner else owner] if owner else graph
+        store[name] = value
     return graph

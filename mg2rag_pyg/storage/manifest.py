@@ -10,7 +10,7 @@ from ..errors import StorageError
 from ..extraction.config import ModelConfig
 from ..settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "mg2rag.json"
 
 Checksum = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]

@@ -12,13 +12,16 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 from safetensors import SafetensorError
+from torch_geometric.data import HeteroData
 
 from ..errors import StorageError
-from ..graph.columns import Items, vector_tables
-from ..graph.graph import Graph
+from ..graph import assemble, schema
+from ..graph.columns import Items
+from ..graph.features import attach_rows
 from .graph_file import read_graph
-from .manifest import MANIFEST, Manifest, read_manifest
-from .validate import check_rows
+from .manifest import FORMAT, MANIFEST, Manifest, read_manifest
+from .migration import upgrade_rows
+from .validate import check_fit, check_rows
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Snapshot:
     folder: Path
     manifest: Manifest
     rows: pa.RecordBatch
-    graph: Graph
+    graph: HeteroData
 
     def image_path(self, digest: str) -> Path:
         return image_path(self.folder, digest)
@@ -40,19 +43,21 @@ class Snapshot:
     def info(self) -> dict[str, Any]:
         """Sizes, settings and models, and a hash of the documents' ids, text and images."""
         graph = self.graph
-        contextual = (graph.context_index, graph.placement_index, graph.sequence_index)
+
+        def pairs(relation: str) -> int:
+            return sum(store.num_edges for kind, store in graph.edge_items() if kind[1] == relation) // 2
+
         return {
             "format": self.manifest.format,
             "counts": {
                 "documents": len(self.rows),
-                "chunks": graph.num_chunks,
+                "chunks": graph[schema.CHUNK].num_nodes,
                 "sentences": len(graph.sentence_chunk),
-                "images": graph.num_images,
+                "images": graph[schema.IMAGE].num_nodes,
                 "regions": len(graph.region_image),
-                "entities": graph.num_entities,
-                "contextual_edges": sum(index.size(1) for index in contextual),
-                "semantic_edges": graph.relation_index.size(1),
-                "grounding_edges": len(graph.image_groundings[1]),
+                "entities": graph[schema.ENTITY].num_nodes,
+                **{f"{name}_edges": pairs(name) for name in ("contextual", "semantic", "grounding")},
+                "links": len(schema.store_of(graph, schema.LINKS_TO).get("edge_weight", ())),
             },
             "photo_search": self.manifest.joint,
             "corpus_hash": hashlib.sha256("".join(self.rows["digest"].to_pylist()).encode()).hexdigest(),
@@ -80,7 +85,8 @@ def is_whole_jpeg(path: Path) -> bool:
 def read_rows(path: Path) -> pa.RecordBatch:
     """An Arrow file's one batch, checked. It is mapped copy-on-write: a write to a view spares the file."""
     rows = pa.ipc.open_file(pa.py_buffer(np.memmap(path, mode="c"))).get_batch(0)
-    check_rows(rows)
+    rows.validate(full=True)
+    check_rows(rows := upgrade_rows(rows))
     return rows
 
 
@@ -113,9 +119,17 @@ def _load(folder: Path, manifest: Manifest) -> Snapshot:
     documents, structure = (folder / name for name in manifest.files)
     with _reading(documents, manifest.documents):
         rows = read_rows(documents)
-        vectors = vector_tables(rows, manifest.joint)
-    with _reading(structure, manifest.graph):
-        graph = read_graph(structure, rows, vectors)
+    if manifest.format < FORMAT:  # its stored graph is of no use, and the folder may be read-only
+        graph = assemble(rows)
+    else:
+        with _reading(structure, manifest.graph):
+            graph = read_graph(structure, rows)
+    try:
+        attach_rows(graph, rows, manifest.joint)
+        check_fit(graph, rows)
+    except (ValueError, RuntimeError, AttributeError, TypeError) as error:
+        raise StorageError(f"{documents} or {structure.name} is corrupt: {error}") from error
+    graph.commit, graph.folder, graph.encoders = manifest.documents, str(folder), manifest.models
     return Snapshot(folder, manifest, rows, graph)
 
 
@@ -129,5 +143,5 @@ def _reading(path: Path, expected: str | None) -> Iterator[None]:
         yield
     except PermissionError:
         raise StorageError(f"cannot read {path}: permission denied") from None
-    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
         raise StorageError(f"{path} is truncated or corrupt: {error}") from error

@@ -165,7 +165,7 @@ class Writer:
         with _writing(self.folder):
             written = {
                 "documents": self._durable(lambda path: _write_arrow(path, rows)),
-                "graph": self._durable(lambda path: write_graph(path, rows, manifest.joint)),
+                "graph": self._durable(lambda path: write_graph(path, rows)),
             }
             shutil.copymode(written["documents"], written["graph"])  # safetensors ignores the umask
             manifest = manifest.model_copy(update={name: checksum(path) for name, path in written.items()})

@@ -10,8 +10,8 @@ from platformdirs import user_cache_path
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from ..errors import InputError
-from ..retrieval.checkpoint import NetworkSettings
-from ..retrieval.query_graphs import CANDIDATES
+from ..retrieval.dualg.checkpoint import NetworkSettings
+from ..retrieval.dualg.query_graphs import CANDIDATES
 from ..retrieval.settings import MG2RAGSettings, Weight
 from ..settings import Settings, read_settings
 

@@ -14,8 +14,8 @@ from torch_geometric.loader import DataLoader
 from ..errors import InputError
 from ..extraction.models import check_same
 from ..extraction.runtime import resolve_device
-from ..retrieval.checkpoint import Checkpoint
-from ..retrieval.query_graphs import CANDIDATES
+from ..retrieval.dualg.checkpoint import Checkpoint
+from ..retrieval.dualg.query_graphs import CANDIDATES
 from .config import TrainConfig
 from .examples import Corpus
 from .reader import frozen_likelihoods
@@ -38,8 +38,11 @@ class QuestionData(LightningDataModule):
             for role, found in corpus.encoders.items():
                 wanted = self.encoders.setdefault(role, found)
                 check_same(role, wanted, found, f"{corpus.name}'s index cannot join a run that")
-        graphs = [corpus.index.searcher.space.graph for corpus in self.corpora]
-        self.query_dim = graphs[0].chunks_text.size(1), max(graph.chunks_joint.size(1) for graph in graphs)
+        chunks = [corpus.graph["chunk"] for corpus in self.corpora]
+        self.query_dim = (
+            chunks[0].x.size(1),
+            max(own.joint.size(1) if "joint" in own else 0 for own in chunks),
+        )
 
         self.training: list[HeteroData] = []
         self.validation: list[HeteroData] = []

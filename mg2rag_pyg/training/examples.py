@@ -17,14 +17,14 @@ from ..evaluation.corpus import prepare
 from ..evaluation.dataset import Question
 from ..generation.prompt import prompt_text
 from ..index import Index
-from ..retrieval.checkpoint import encoders_in_use
-from ..retrieval.mg2rag import MG2RAG
-from ..retrieval.queries import QueryBatch
-from ..retrieval.query_graphs import query_graphs
+from ..retrieval.dualg.checkpoint import encoders_in_use
+from ..retrieval.dualg.query_graphs import query_graphs
+from ..retrieval.mg2rag.retriever import MG2RAG
+from ..retrieval.queries import VECTORS, QueryBatch
 from .cache import Record, cached
 from .config import Source, TrainConfig
 
-_VECTORS, _BATCH = ("text", "caption", "photo"), 32
+_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,13 @@ class Corpus:
         return cls(Path(source.name).name, index, questions, held_out, source.answers)
 
     @property
+    def graph(self) -> HeteroData:
+        """The index's graph, without the features that only users' own models read."""
+        return self.index.retriever().graph
+
+    @property
     def encoders(self) -> dict[str, Any]:
-        return encoders_in_use(self.index.info()["models"], self.index.searcher.space)
+        return encoders_in_use(self.graph)
 
     def encode(self, queries: Sequence[Query], cache: Path) -> QueryBatch:
         """`Index.encode`, through the cache."""
@@ -63,15 +68,15 @@ class Corpus:
             batch = self.index.encode([queries[row] for row in rows])
             singles = (batch[[row]] for row in range(len(rows)))
             return [
-                {name: vector[0].cpu() for name in _VECTORS if (vector := getattr(one, name)) is not None}
+                {name: vector[0].cpu() for name in VECTORS if (vector := getattr(one, name)) is not None}
                 for one in singles
             ]
 
         text = self.index.models.config.text
-        models = [self.encoders, text and text.query_prefix, bool(self.index.searcher.space.graph.num_images)]
+        models = [self.encoders, text and text.query_prefix, bool(self.graph["image"].num_nodes), VECTORS]
         inputs = [[models, q.text, None if q.image is None else image_digest(q.image)] for q in queries]
         records = cached(cache, inputs, compute, f"Encoding {self.name}")
-        vectors = [pad_sequence([r.get(name, torch.zeros(0)) for r in records], True) for name in _VECTORS]
+        vectors = [pad_sequence([r.get(name, torch.zeros(0)) for r in records], True) for name in VECTORS]
         return QueryBatch(queries, *(vector if vector.size(1) else None for vector in vectors))
 
     def examples(self, config: TrainConfig, query_dim: tuple[int, int]) -> list[HeteroData]:
@@ -104,14 +109,13 @@ class Corpus:
     def _graphs(
         self, batch: QueryBatch, config: TrainConfig, query_dim: tuple[int, int]
     ) -> Iterator[tuple[int, HeteroData]]:
-        space = self.index.searcher.space
-        base = MG2RAG(space, config.retriever)
-        kinds = [(bool(query.text.strip()), query.image is not None) for query in batch.queries]
-        for kind in set(kinds):
-            alike = [row for row, own in enumerate(kinds) if own == kind]
+        base = self.index.retriever(config.retriever.model_dump())
+        assert isinstance(base, MG2RAG)
+        space = base.space
+        for alike in batch.rows_by_kind():
             for start in range(0, len(alike), _BATCH):
                 rows = alike[start : start + _BATCH]
-                data = query_graphs(base, batch[rows].bind(space), None, query_dim)[1].cpu()
+                data = query_graphs(base, space, space.link(batch[rows]), query_dim).data.cpu()
                 for number, row in enumerate(rows):
                     one = data.subgraph({name: data[name].batch == number for name in data.node_types})
                     for name in one.node_types:
@@ -119,7 +123,7 @@ class Corpus:
                     yield row, one
 
     def _pair(self, question: Question, chunk: int, words: int) -> tuple[str, str]:
-        title, text = self.index.searcher.evidence.steps.text("chunk", chunk)
+        title, text = self.graph["chunk"].title[chunk], self.graph["chunk"].text[chunk]
         passage = " ".join((f"{title}: {text}" if title else text).split()[:words])
         return prompt_text(question.query.text, [passage]), question.answers[0]
 

@@ -12,7 +12,7 @@ from torch_geometric.data import HeteroData
 from ..errors import InputError
 from ..nn.dualg import DualGNN
 from ..nn.losses import contrastive_loss, qa_loss
-from ..retrieval.ragged import repeats
+from ..retrieval.padded import repeats
 from .config import TrainConfig
 from .reader import Reader
 

@@ -16,7 +16,7 @@ from lightning.pytorch.utilities import rank_zero_only
 from ..errors import InputError, ModelError, StorageError, require
 from ..evaluation.tracking import start_run
 from ..extraction.runtime import resolve_device
-from ..retrieval.checkpoint import CONFIG, WEIGHTS, Checkpoint, save_checkpoint
+from ..retrieval.dualg.checkpoint import CONFIG, WEIGHTS, Checkpoint, save_checkpoint
 from .config import TrainConfig, load_training
 from .data import QuestionData
 from .module import DualGModule

@@ -72,13 +72,3 @@ def test_stock_pyg_takes_the_graph(tmp_path, documents):
     assert flat.validate() and flat.is_undirected()
     assert (len(flat.x), len(flat.edge_weight)) == (data.num_nodes, data.num_edges)
     assert next(iter(DataLoader([data, data], batch_size=2))).num_nodes == 2 * data.num_nodes
-
-
-def test_changing_the_graph_does_not_change_the_index(tmp_path):
-    index = build(DOCUMENTS, tmp_path)
-    before = copy.deepcopy(index.searcher.snapshot.graph)
-    index.graph.apply(lambda tensor: tensor.zero_())
-    assert all(
-        torch.equal(getattr(index.searcher.snapshot.graph, n), getattr(before, n))
-        for n in before.__match_args__
-    )

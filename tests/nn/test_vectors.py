@@ -82,7 +82,8 @@ def test_filter_applies_before_the_top_k(device, int8, n):
 def test_moments_match_the_cosines(device, n, tolerance):
     rows, queries = embeddings(n).half(), embeddings(5, seed=1)
     std, mean = torch.std_mean(queries @ rows.float().T, 1, correction=0, keepdim=True)
-    moments = VectorTable(rows, device).moments(queries.to(device))
+    table = VectorTable(rows, device)
+    moments = table.mean(queries.to(device)), table.deviation(queries.to(device))
     torch.testing.assert_close(moments, (mean, std), atol=tolerance, rtol=0, check_device=False)
 
 
@@ -92,7 +93,7 @@ def test_tiny_tables_and_empty_batches(device, n, batch):
     table, queries = VectorTable(embeddings(n).half(), device), embeddings(batch, 1).to(device)
     cosine, row = table.search(queries, 3)
     assert cosine.shape == row.shape == table.score(queries, row).shape == (batch, min(n, 3))
-    mean, std = table.moments(queries)
+    mean, std = table.mean(queries), table.deviation(queries)
     assert mean.shape == std.shape == (batch, 1)
     assert ((cosine - mean) / std).isfinite().all()
 

@@ -8,8 +8,8 @@ from toy_training import mixed_index, random_checkpoint
 
 from mg2rag_pyg import Document, Index, Query
 from mg2rag_pyg.errors import InputError, ModelError, StorageError
-from mg2rag_pyg.retrieval.checkpoint import load_checkpoint
-from mg2rag_pyg.retrieval.query_graphs import SCHEMAS, query_graphs
+from mg2rag_pyg.retrieval.dualg.checkpoint import load_checkpoint
+from mg2rag_pyg.retrieval.dualg.query_graphs import SCHEMAS, query_graphs
 from mg2rag_pyg.settings import bundled
 
 QUESTION = "Where was the director of the film Barica born?"
@@ -67,8 +67,11 @@ def test_a_photos_correction_leaves_the_passages_of_a_document_in_order(index, t
 
 
 def test_the_graphs_are_disjoint_and_use_every_kind_of_node_and_edge(index):
-    probe = index.encode([QUERIES[-1], Query("Barica flag", picture("green"))]).bind(index.searcher.space)
-    data = query_graphs(index.retriever("mg2rag"), probe, None, (96, 64))[1]
+    base, batch = (
+        index.retriever("mg2rag"),
+        index.encode([QUERIES[-1], Query("Barica flag", picture("green"))]),
+    )
+    data = query_graphs(base, base.space, base.space.link(batch), (96, 64)).data
     assert data.num_nodes < 400
     kinds = {"macro": ["chunk", "concept", "image"], "micro": ["sentence", "phrase", "term", "region"]}
     for name, schema in SCHEMAS.items():

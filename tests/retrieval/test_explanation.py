@@ -8,7 +8,7 @@ from sample_hits import film_index
 
 from mg2rag_pyg import Document, Query
 from mg2rag_pyg.display.records import to_json
-from mg2rag_pyg.retrieval import explanation
+from mg2rag_pyg.retrieval.explain import flow
 from mg2rag_pyg.retrieval.hits import Step
 
 QUESTION = "Who directed the film Blue Harbour?"
@@ -55,8 +55,8 @@ def test_chains_end_in_their_hit_and_keep_to_the_filter(index, retriever, query)
 
 
 def test_a_batch_is_decoded_once_and_only_when_read(index, monkeypatch):
-    calls, decode = [], explanation.viterbi
-    monkeypatch.setattr(explanation, "viterbi", lambda *args: calls.append(1) or decode(*args))
+    calls, decode = [], flow.viterbi
+    monkeypatch.setattr(flow, "viterbi", lambda *args: calls.append(1) or decode(*args))
     questions = [QUESTION, "Where was Mira Kovac born?"]
     hits = [hit for results in index.search(questions, 4) for hit in results]
     assert not calls

@@ -2,15 +2,12 @@
 
 import pytest
 import torch
-from random_graphs import DEVICES
+from devices import on_every_device
+from torch_geometric.data import HeteroData
 
 from mg2rag_pyg import Query
-from mg2rag_pyg.graph import Graph
-from mg2rag_pyg.retrieval.paper import Paper
-from mg2rag_pyg.retrieval.queries import QueryBatch
-from mg2rag_pyg.retrieval.seeds import join_seeds
-from mg2rag_pyg.retrieval.settings import PaperSettings
-from mg2rag_pyg.retrieval.space import SearchSpace
+from mg2rag_pyg.graph.assemble import incidence
+from mg2rag_pyg.retrieval import MG2RAG, QueryBatch
 
 U = torch.tensor([0, 1.2, 0.6, 0.5, 2, 1 / 6, 0])
 R = {
@@ -25,55 +22,65 @@ def at_cosines(*cosines):
     return torch.stack([cosine, (1 - cosine**2).sqrt()], dim=1)
 
 
-def worked_case(device, damping):
+def worked_case(device, **settings):
     t, none = torch.tensor, torch.zeros(0, dtype=torch.long)
-    graph = Graph(
-        chunk_document=t([0, 1, 2]),
+    graph = HeteroData(
+        chunk={"x": at_cosines(0, 0, 0), "joint": at_cosines(0.30, 0.34, 0.32), "document": t([0, 1, 2])},
+        image={"x": at_cosines(0.5), "document": t([0])},
+        multimodal={"num_nodes": 3, "key": t([1, 2, 3]), "name_row": t([0, 1, 2])},
         sentence_chunk=t([0, 1, 1]),
-        image_document=t([0]),
+        sentence_x=at_cosines(0, 0, 0),
+        sentence_joint=at_cosines(0.4, 0.3, 0.2),
+        sentence_incidence=incidence(t([[0, 0, 1, 1, 2], [0, 1, 1, 2, 2]]), 3, 3),
+        name_x=at_cosines(0, 0, 0),
         region_image=t([0]),
-        entity_key=t([1, 2, 3]),
-        entity_row=t([0, 1, 2]),
-        entity_role=t([1, 1, 1]),
-        placement_index=t([[0], [0]]),
-        context_index=t([[0, 0, 1, 1], [0, 1, 1, 2]]),
-        context_role=t([1, 1, 1, 1]),
-        context_sentences=t([1, 1, 1, 3]),
-        relation_index=t([[0], [1]]),
-        relation_count=t([1.0]),
-        mention_index=t([[0, 0, 1, 1, 2], [0, 1, 1, 2, 2]]),
-        grounding_index=t([[0], [0]]),
-        grounding_confidence=t([0.7]),
-        term_key=none,
+        region_box=t([[0.0, 0, 1, 1]]),
+        region_x=at_cosines(0.5),
+        region_incidence=incidence(t([[0], [0]]), 1, 3),
+        region_confidence=t([0.7]),
+        **dict.fromkeys(("relation_head", "relation_tail", "relation_document", "term_key"), none),
         term_ptr=t([0]),
-        posting_key=none,
-        posting_weight=none.float(),
-        posting_sentences=none,
-        chunks_text=at_cosines(0, 0, 0),
-        sentences_text=at_cosines(0, 0, 0),
-        chunks_joint=at_cosines(0.30, 0.34, 0.32),
-        sentences_joint=at_cosines(0.4, 0.3, 0.2),
-        entities_joint=at_cosines(0, 0, 0),
-        images_joint=at_cosines(0.5),
-        regions_joint=at_cosines(0.5),
+        posting_key=t([2**63 - 1]),
+        posting_weight=t([0.0]),
+        posting_sentences=t([0]).int(),
     )
-    space = SearchSpace(graph, device)
-    probe = QueryBatch([Query(image=b"photo")], photo=t([[1.0, 0]])).bind(space)
-    return Paper(space, PaperSettings(damping=damping, chunk_weight=1.2, image_weight=0.5)), probe
+    named = torch.ones(4, dtype=torch.int8)
+    roles = {"role": named, "parsed_role": named, "sentences": t([1, 1, 1, 3]).int()}
+    for (source, relation, target), index, attributes in (
+        (("chunk", "contextual", "multimodal"), [[0, 0, 1, 1], [0, 1, 1, 2]], roles),
+        (("chunk", "contextual", "image"), [[0], [0]], {}),
+        (("image", "grounding", "multimodal"), [[0], [0]], {"edge_weight": t([0.7])}),
+        (("multimodal", "semantic", "multimodal"), [[0, 1], [1, 0]], {"edge_weight": t([2.0, 2])}),
+    ):
+        graph[source, relation, target].update({"edge_index": t(index), **attributes})
+        graph[target, relation, source].update({"edge_index": t(index).flip(0), **attributes})
+    paper = MG2RAG(graph.to(device), method="paper", chunk_weight=1.2, image_weight=0.5, **settings)
+    return paper, QueryBatch([Query(image=b"photo")], photo=t([[1.0, 0]]))
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_seeds(device):
-    paper, probe = worked_case(device, 0.85)
-    node, mass = (part[0].cpu() for part in join_seeds(paper.seeds(probe)))
-    assert torch.allclose(torch.zeros(7).index_add_(0, node.clamp_min(0), mass), U, atol=1e-5)
+def flat(by_type):
+    return torch.cat(list(by_type.values())).detach().cpu()[:, 0]
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("damping", "order"), [(0.15, [1, 2, 0]), (0.85, [0, 1, 2])])
-def test_scores(device, damping, order):
-    paper, probe = worked_case(device, damping)
-    ranking = paper.rank(probe, 3)
-    scores = ranking.trace.mass.at(torch.arange(7, device=device)[None])[0].cpu()
-    assert torch.allclose(scores, torch.tensor(R[damping]), atol=1e-5)
-    assert ranking.chunk.tolist() == [order]
+def test_calling_it_gives_the_seeds_and_their_pagerank(damping, order):
+    paper, batch = worked_case("cpu", damping=damping)
+    out = paper(batch, 3)
+    assert torch.allclose(flat(out.seeds), U, atol=1e-5)
+    assert torch.allclose(flat(out.pagerank), torch.tensor(R[damping]), atol=1e-5)
+    assert out.chunk.tolist() == [order]
+
+
+@on_every_device
+@pytest.mark.parametrize("solver", ["layer", "push"])
+@pytest.mark.parametrize("damping", [0.15, 0.85])
+def test_a_search_gives_the_same(device, solver, damping):
+    paper, batch = worked_case(device, damping=damping, solver=solver)
+    space = paper.space
+    if (device, solver) == ("cuda", "push"):
+        with pytest.raises(ValueError, match="runs on a CPU"):
+            paper.propagate(space, space.link(batch))
+        return
+    seeds, pagerank = paper.propagate(space, space.link(batch))
+    assert torch.allclose(flat(seeds), U, atol=1e-5)
+    assert torch.allclose(flat(pagerank), torch.tensor(R[damping]), atol=1e-5)

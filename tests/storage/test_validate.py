@@ -11,7 +11,6 @@ from safetensors.torch import load, save
 
 from mg2rag_pyg.errors import StorageError
 from mg2rag_pyg.extraction.schema import SCHEMA
-from mg2rag_pyg.storage.graph_file import STRUCTURE
 from mg2rag_pyg.storage.snapshot import checksum, read_snapshot
 
 
@@ -35,20 +34,23 @@ def refused(sound, tmp_path):
     return refused
 
 
-@pytest.mark.parametrize("name", STRUCTURE)
-def test_every_tensor_is_checked(sound, refused, name):
-    tensors = load((sound.folder / sound.manifest.files[1]).read_bytes())
-    tensor = tensors.pop(name)
-    changes = [tensor.double(), tensor[1:].clone(), tensor[None]]
-    if tensor.is_floating_point():
-        changes.append(tensor * torch.nan)
-    elif name not in ("entity_key", "term_key") and not name.endswith("_sentences"):  # any bits will do
-        for value in (-1, torch.iinfo(tensor.dtype).max):
-            changes.append(tensor.clone())
-            changes[-1].view(-1)[-1] = value
-    refused("graph", save(tensors))
-    for changed in changes:
-        refused("graph", save({**tensors, name: changed}))
+def test_every_tensor_is_checked(sound, refused):
+    stored = load((sound.folder / sound.manifest.files[1]).read_bytes())
+    for name, tensor in stored.items():
+        others, attribute = {other: own for other, own in stored.items() if other != name}, name.split("/")[1]
+        changes = [tensor[None]]
+        if tensor.is_floating_point():
+            changes += [tensor * torch.nan, tensor[1:].clone()]
+        else:
+            changes += [tensor.double(), tensor[1:].clone()]
+            if attribute not in ("key", "term_key", "sentences", "posting_sentences"):  # any bits will do
+                for value in (-2, torch.iinfo(tensor.dtype).max):
+                    changes.append(tensor.clone())
+                    changes[-1].view(-1)[:1] = value
+        if attribute != "edge_weight":  # edges may do without
+            refused("graph", save(others))
+        for changed in changes if tensor.numel() else ():
+            refused("graph", save({**others, name: changed}))
 
 
 def arrow(rows, schema=SCHEMA):

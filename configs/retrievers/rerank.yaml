@@ -1,0 +1,2 @@
+# A cross-encoder over the best chunks of `hybrid`.
+method: rerank

@@ -1,0 +1,1 @@
+"""DualG-MRAG: the macro and micro graphs around a query, their named features, and checkpoints."""

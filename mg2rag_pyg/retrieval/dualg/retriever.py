@@ -1,0 +1,78 @@
+"""DualG-MRAG: the training-free ranking, corrected by a macro and a micro GNN."""
+
+import os
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ...errors import ModelError
+from ...extraction.models import check_same
+from ...nn.dualg import Output
+from ..lookup.space import SearchSpace
+from ..mg2rag.chains import complete
+from ..mg2rag.retriever import MG2RAG
+from ..queries import QueryBatch
+from ..retriever import Paths, Ranking, Retriever
+from .checkpoint import Checkpoint, encoders_in_use, find_checkpoint, load_checkpoint
+from .paths import activation_paths
+from .query_graphs import QueryGraphs, query_graphs
+
+
+class DualG(Retriever):
+    """The trained retriever. `base` is the `MG2RAG` that it corrects, and `network` the `DualGNN`.
+
+    Args:
+        graph: `Index.graph`, or an edited clone of it. It must have the checkpoint's encoders.
+        checkpoint: A folder that `train` wrote, or the name of the bundled one.
+    """
+
+    settings: Checkpoint
+
+    def __init__(self, graph: HeteroData, checkpoint: str | os.PathLike[str] = "dualg") -> None:
+        super().__init__(graph)
+        folder = find_checkpoint(checkpoint)
+        self.settings, network = load_checkpoint(folder)
+        found = encoders_in_use(graph)
+        for role, wanted in self.settings.encoders.items():
+            if role in found:
+                check_same(role, wanted.model_dump(), found[role], f"the checkpoint {folder}")
+        self.base, self.network = (
+            MG2RAG(graph, **self.settings.retriever.model_dump()),
+            network.to(self.device),
+        )
+        self.eval()
+
+    def rank(self, space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
+        """A photo's correction holds for a whole document, so the question still picks the passage.
+
+        Chunks outside the graphs were behind all those inside, and stay so: they take the least correction.
+        """
+        (data, _, pagerank, (score, chunk)), output = self._run(
+            space, batch, padded=space.device.type != "cpu"
+        )
+        least = output.correction.masked_fill(data["query"].chunk < 0, 1e4).amin(1, keepdim=True)
+        inside, slot = _slots(space, batch, data, chunk)
+        score = score + output.correction.gather(1, slot).where(inside, least)
+        return complete(space, batch, pagerank, Ranking(score, chunk), k)
+
+    def explain(self, space: SearchSpace, batch: QueryBatch, hits: Tensor) -> Paths:
+        graphs, output = self._run(space, batch, padded=False)
+        paths = activation_paths(space, batch, graphs, output, hits, *_slots(space, batch, graphs.data, hits))
+        return Paths(paths, graphs.pagerank.mass)
+
+    def _run(self, space: SearchSpace, batch: QueryBatch, padded: bool) -> tuple[QueryGraphs, Output]:
+        if batch.photo is not None and "joint" not in self.settings.encoders:
+            raise ModelError("this checkpoint was trained on text alone: search photos with `mg2rag`")
+        graphs = query_graphs(self.base, space, batch, self.settings.query_dim, padded)
+        return graphs, self.network(graphs.data)
+
+
+def _slots(space: SearchSpace, batch: QueryBatch, data: HeteroData, chunk: Tensor) -> tuple[Tensor, Tensor]:
+    """For `chunk` [B, M]: whether a candidate stands for it, and which."""
+    if batch.photo is None:
+        same = chunk[:, :, None] == data["query"].chunk[:, None]
+    else:
+        same = space.chunk_document[chunk][:, :, None] == data["query"].document[:, None]
+    found, slot = torch.max(same, 2)
+    return found & (chunk >= 0), slot

@@ -1,0 +1,145 @@
+"""A batch's ranked chunks as hits, and the evidence for them, which is worked out when it is first read."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property, partial
+from threading import RLock
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...graph.columns import Items, strings
+from ...graph.schema import CHUNK
+from ...storage.snapshot import Snapshot
+from ..hits import Hit, ImageMatch, Position, Results, Step, Subgraph
+from ..lookup.sentences import score_sentences
+from ..lookup.space import SearchSpace
+from ..queries import QueryBatch
+from ..retriever import Paths, Retriever
+from .pictures import image_matches
+from .steps import Steps
+from .subgraph import surround
+
+_LEXICAL = 4  # z-scores that a sentence gains by holding all of the question's terms
+_SCORED_NODES = 1024  # of a query, whose PageRank a subgraph may show
+
+
+class Evidence:
+    """The hits `chunk` [B, k] of a batch, numbered in that order without the padding.
+
+    Each method that is named after a field of `Hit` gives that field for one hit. The first call works it
+    out for the whole batch.
+    """
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        retriever: Retriever,
+        space: SearchSpace,
+        batch: QueryBatch,
+        chunk: np.ndarray,
+    ) -> None:
+        self.snapshot, self.retriever, self.space, self.batch = snapshot, retriever, space, batch
+        self.ranked, self.found, self.lock = chunk, chunk >= 0, RLock()
+        self.query, self.chunk = self.found.nonzero()[0], chunk[self.found]
+        self.document = snapshot.graph[CHUNK].document.numpy()[self.chunk]
+
+    def results(self, score: np.ndarray) -> list[Results]:
+        """Each query's hits, with their scores [B, k]."""
+        rows = self.snapshot.rows
+        columns = (
+            strings(rows["id"], self.document),
+            score[self.found].tolist(),
+            self.snapshot.graph[CHUNK].text.read(self.chunk),
+            strings(rows["title"], self.document),
+            self.chunk.tolist(),
+        )
+        hits = list(map(partial(Hit.found, self), range(len(self.chunk)), *columns))
+        ends = self.found.sum(1).cumsum().tolist()
+        return [
+            Results(query, hits[start:end], partial(self.subgraph, row))
+            for row, (query, start, end) in enumerate(zip(self.batch.queries, [0, *ends], ends, strict=False))
+        ]
+
+    def position(self, hit: int) -> Position:
+        place = self._chunks.values[self.chunk[hit]].as_py()
+        return Position(self.snapshot.rows["source"][self.document[hit]].as_py(), **place)
+
+    def metadata(self, hit: int) -> dict[str, Any]:
+        return json.loads(self.snapshot.rows["metadata"][self.document[hit]].as_py())
+
+    def sentence(self, hit: int) -> tuple[int, int]:
+        start, end = self._marks[hit]
+        return start, end
+
+    def match(self, hit: int) -> float | None:
+        return self._matches[hit]
+
+    def images(self, hit: int) -> tuple[ImageMatch, ...]:
+        return self._images[hit]
+
+    def chain(self, hit: int) -> tuple[Step, ...]:
+        return () if self._paths is None else self._steps.read(self._path(self.query[hit], self.chunk[hit]))
+
+    def subgraph(self, query: int, hits: Sequence[Hit]) -> Subgraph:
+        with self.lock:
+            pagerank = None
+            if self._paths is not None:
+                score, node = self._pagerank
+                pagerank = dict(zip(node[query].tolist(), score[query].tolist(), strict=True))
+            return surround(self._steps, [self._path(query, hit.chunk) for hit in hits], pagerank)
+
+    def _path(self, query: int, chunk: int) -> list[int]:
+        return (self._paths or {}).get((query, chunk), [int(chunk)])
+
+    def _on_device(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self.space.device)
+
+    @cached_property
+    def _chunks(self) -> Items:
+        return Items.of(self.snapshot.rows, "chunks")
+
+    @cached_property
+    def _steps(self) -> Steps:
+        return Steps(self.snapshot.rows, self.space)
+
+    @cached_property
+    @torch.no_grad()
+    def _marks(self) -> list[list[int]]:
+        """The span of each hit's best sentence: by the question's meaning and terms, or by a lone photo."""
+        space, batch = self.space, self.batch
+        sentence, score = score_sentences(space, batch, self._on_device(self.ranked), _LEXICAL)
+        if batch.text is None and batch.photo is not None:
+            score = score + space.match(batch, "photo", "sentences").cosine(sentence)
+        best = sentence.gather(2, score.argmax(2, keepdim=True))[..., 0].cpu().numpy()[self.found]
+        sentences = Items.of(self.snapshot.rows, "sentences")
+        spans = np.stack([sentences["start"][best], sentences["end"][best]], axis=1)
+        return (spans - self._chunks["start"][self.chunk, None]).tolist()
+
+    @cached_property
+    @torch.no_grad()
+    def _matches(self) -> list[float | None]:
+        return [None] * len(self.chunk)
+
+    @cached_property
+    @torch.no_grad()
+    def _images(self) -> list[tuple[ImageMatch, ...]]:
+        query, chunk = self._on_device(self.query), self._on_device(self.chunk)
+        return image_matches(self.snapshot, self._steps, self.batch, query, chunk)
+
+    @cached_property
+    @torch.no_grad()
+    def _paths(self) -> dict[tuple[int, int], list[int]] | None:
+        """The retriever searches again for them, so that hits need not hold its tensors."""
+        hits = self._on_device(self.ranked)
+        paths: Paths | None = self.retriever.explain(self.space, self.batch, hits)
+        if paths is None:
+            return None
+        score, node = paths.pagerank.top(_SCORED_NODES, self.space.num_nodes)
+        self._pagerank = (
+            torch.cat([score, paths.pagerank.at(hits)], 1).cpu(),
+            torch.cat([node, hits], 1).cpu(),
+        )
+        return paths.to_chunk

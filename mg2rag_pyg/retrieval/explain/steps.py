@@ -1,0 +1,85 @@
+"""Nodes and paths in words."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import pyarrow as pa
+
+from ...graph.columns import Items
+from ...graph.entities import spelling
+from ...graph.schema import CHUNK, ENTITY, IMAGE, SHOWN_IN, store_of
+from ..hits import Step
+from ..lookup.space import SearchSpace
+from .flow import first_nodes
+
+_OPENING = 60  # characters that stand for a chunk with no title
+
+
+class Steps:
+    """Reads the nodes of `space`, as `first_nodes` numbers them, from an index's `rows`."""
+
+    def __init__(self, rows: pa.RecordBatch, space: SearchSpace) -> None:
+        self.rows, self.space, self.graph, self.first = rows, space, space.graph, first_nodes(space)
+
+    def read(self, path: Sequence[int]) -> tuple[Step, ...]:
+        """A path as a chain, with the sentence through which a chunk or a region leads to an entity."""
+        nodes = list(path[:1])
+        for source, target in pairwise(path):
+            nodes += [*self._sentence_between(source, target), target]
+        kind, row = self.split(nodes[0])
+        if kind == "sentence" and (chunk := int(self.graph.sentence_chunk[row])) not in nodes:
+            nodes.insert(0, chunk)
+        return tuple(reversed(dict.fromkeys(map(self.step, reversed(nodes)))))
+
+    def split(self, node: int) -> tuple[str, int]:
+        """A node's kind, and its row among those of that kind."""
+        return next((kind, node - first) for kind, first in reversed(self.first.items()) if node >= first)
+
+    def entity_name(self, entity: int) -> str:
+        """Under a filter, as an allowed document spells it."""
+        if self.space.allowed is None:
+            return self.graph[ENTITY].name[entity]
+        return spelling(self.graph, self.rows, entity)
+
+    def step(self, node: int) -> Step:
+        kind, row = self.split(node)
+        if kind == ENTITY:
+            return Step("entity", self.entity_name(row))
+        if kind in (IMAGE, "region"):
+            return self._picture_step(kind, row)
+        if kind not in (CHUNK, "sentence"):  # a type that the user added
+            names = self.graph[kind].get("name")
+            return Step(kind, f"{kind} {row}" if names is None else str(names[row]))
+        chunk = row if kind == CHUNK else int(self.graph.sentence_chunk[row])
+        document, title = int(self.graph[CHUNK].document[chunk]), self.graph[CHUNK].title[chunk]
+        span = Items.of(self.rows, f"{kind}s").values[row].as_py()
+        label = " ".join(self.rows["text"][document].as_py()[span["start"] : span["end"]].split())
+        if kind == CHUNK:
+            label = title or (label if len(label) <= _OPENING else f"{label[:_OPENING]}…")
+        return Step(kind, label or title, self.rows["id"][document].as_py())
+
+    def _picture_step(self, kind: str, row: int) -> Step:
+        image = row if kind == IMAGE else int(self.graph.region_image[row])
+        label = Items.of(self.rows, "images").values[image]["name"].as_py()
+        if kind == "region":
+            shown = self.space.region_entities
+            entities, confidence = shown.target[shown.of(row)], shown.values["confidence"][shown.of(row)]
+            label = f"{self.entity_name(int(entities[confidence.argmax()]))} in {label}"
+        return Step(kind, label, self.rows["id"][int(self.graph[IMAGE].document[image])].as_py())
+
+    def _sentence_between(self, source: int, target: int) -> list[int]:
+        """The first sentence that mentions the entity `target`, in a chunk or beside a region's image."""
+        (kind, row), (target_kind, entity) = self.split(source), self.split(target)
+        if kind not in (CHUNK, "region") or target_kind != ENTITY:
+            return []
+        chunks = [row]
+        if kind == "region":
+            placed = store_of(self.graph, SHOWN_IN).get("edge_index")
+            chunks = [] if placed is None else placed[1, placed[0] == self.graph.region_image[row]].tolist()
+        mentions = self.space.sentence_entities
+        for chunk in chunks:
+            sentences = self.space.chunk_sentences.of(chunk)
+            for sentence in range(sentences.start, sentences.stop):
+                if entity in mentions.target[mentions.of(sentence)].tolist():
+                    return [self.first["sentence"] + sentence]
+        return []

@@ -1,0 +1,258 @@
+"""A graph made ready for search on one device."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from threading import RLock
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+from torch_geometric.typing import EdgeType
+
+from ...graph.edits import Stamp, refuse_unusable_edits
+from ...graph.ragged import Ragged, with_padding
+from ...graph.restrict import restrict
+from ...graph.schema import CHUNK, ENTITY, IMAGE, MENTIONS, SHOWS, VECTORS, edge_types, node_ranges, store_of
+from ...graph.validate import check_graph
+from ...nn.vectors import VectorTable
+from ..queries import VECTORS as QUERY_VECTORS
+from ..queries import QueryBatch, Words
+from .bm25 import Postings
+from .lexicon import Names, Terms, Tokens
+from .match import Match
+from .neighbours import Neighbours
+
+T = TypeVar("T")
+
+_FILTERS = 4  # restricted graphs kept for the next search
+
+
+class SearchSpace:
+    """The lookups that stages need. Each is built from `graph`, and moved to `device`, when first used.
+
+    Ids pad with -1, and every table here has a last row for that, so padding needs no test.
+
+    Attributes:
+        graph: The `HeteroData`. Under a filter, it lacks the edges that barred documents gave.
+        allowed: [C] the chunks that may be found, or None if there is no filter.
+        nodes: Each node type's range in the one numbering of all nodes.
+    """
+
+    _live: ClassVar["WeakValueDictionary[tuple[int, torch.device], SearchSpace]"] = WeakValueDictionary()
+    _lock = RLock()
+
+    def __init__(self, graph: HeteroData, device: torch.device | str, allowed: Tensor | None = None) -> None:
+        """The graph must be sound: `of` checks it."""
+        self.graph, self.device = graph, torch.empty(0, device=device).device
+        self.allowed = None if allowed is None else allowed.to(self.device)
+        self.nodes, self.stamp = node_ranges(graph), Stamp.of(graph)
+        self.num_chunks, self.num_images, self.num_entities = (
+            len(self.nodes[n]) for n in (CHUNK, IMAGE, ENTITY)
+        )
+        self.num_nodes = sum(map(len, self.nodes.values()))
+        self._shared: dict[Hashable, tuple[Stamp, Any]] = {}
+        self._restricted: dict[bytes, SearchSpace] = {}
+        self._live[id(graph), self.device] = self
+
+    @classmethod
+    def of(cls, graph: HeteroData, device: torch.device) -> "SearchSpace":
+        """The space of the graph as it is now. Retrievers share it, and an edit to the graph replaces it."""
+        with cls._lock:
+            known = cls._live.get((id(graph), device))
+            if known is not None and known.stamp == Stamp.of(graph):
+                return known
+            check_graph(graph)
+            refuse_unusable_edits(graph)
+            space = cls(graph, device)
+            space._shared = dict(known._shared) if known else {}
+            return space
+
+    def restricted(self, allowed: Tensor | None) -> "SearchSpace":
+        """The space of the documents whose chunks are `allowed` [C], a tensor on the CPU."""
+        if allowed is None or allowed.all():
+            return self
+        key = np.packbits(allowed.numpy()).tobytes()
+        space = self._restricted.get(key) or SearchSpace(restrict(self.graph, allowed), self.device, allowed)
+        space._shared = self._shared
+        recent = [(other, own) for other, own in self._restricted.items() if other != key]
+        self._restricted = dict([*recent[1 - _FILTERS :], (key, space)])
+        return space
+
+    def _once(self, key: Hashable, sources: Iterable[Any], build: Callable[[], T]) -> T:
+        """What does not depend on the edges outlives filters and edits, for as long as its `sources` do."""
+        stamp = Stamp(sources)
+        if key not in self._shared or self._shared[key][0] != stamp:
+            self._shared[key] = stamp, build()
+        return self._shared[key][1]
+
+    # Queries
+
+    def link(self, batch: QueryBatch) -> QueryBatch:
+        """The batch on this device, with its `words`. Its queries must be of one kind."""
+        tokens, static = Tokens.of([query.text for query in batch.queries]), self.device.type != "cpu"
+        terms, share, postings = self.terms.find(tokens, static)
+        arrays = terms, share, self._names.find(tokens, static), postings
+        terms, share, names, spans = (torch.from_numpy(a).to(self.device, non_blocking=True) for a in arrays)
+        vectors: dict[str, Any] = {
+            name: vector.to(self.device)
+            for name in QUERY_VECTORS
+            if (vector := getattr(batch, name)) is not None
+        }
+        return replace(batch, words=Words(terms, share, names, spans, int(postings[1].sum())), **vectors)
+
+    def match(self, batch: QueryBatch, vector: str, level: str) -> Match:
+        """The batch's `text`, `text_joint` or `photo` against a level that `schema.VECTORS` lists."""
+        if (vector, level) not in batch.matches:
+            table = self.table(level, "text" if vector == "text" else "joint")
+            batch.matches[vector, level] = Match(table, getattr(batch, vector), self.allowed_rows(level))
+        return batch.matches[vector, level]
+
+    def allowed_rows(self, level: str) -> Tensor | None:
+        """`allowed`, carried over to the rows of a level."""
+        if self.allowed is None or level == "chunks":
+            return self.allowed
+        if level == "sentences":
+            return self.allowed[self.sentence_chunk[:-1]]
+        if level == "entities":
+            return self.entity_role[:-1] >= 0
+        images = self.allowed[torch.searchsorted(self.chunk_document[:-1], self.image_document[:-1])]
+        return images if level == "images" else images[self.region_image[:-1]]
+
+    # Vectors and words
+
+    @property
+    def has_joint(self) -> bool:
+        return "joint" in self.graph[CHUNK]
+
+    def table(self, level: str, space: str) -> VectorTable:
+        """A level's vectors in the `text` or the `joint` space. It is empty if the graph has none."""
+        owner, name = VECTORS[level, space]
+        stored = store_of(self.graph, owner).get(name) if self.has_joint or space == "text" else None
+
+        def build() -> VectorTable:
+            if stored is None:
+                return VectorTable(torch.empty(0, 0, dtype=torch.float16), self.device)
+            return VectorTable(
+                stored[self.graph[ENTITY].name_row] if level == "entities" else stored, self.device
+            )
+
+        return self._once((level, space), [stored], build)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return self._once("terms", [self.graph.term_key, self.graph.term_ptr], lambda: Terms(self.graph))
+
+    @cached_property
+    def term_idf(self) -> Tensor:
+        return torch.from_numpy(self.terms.idf).float().to(self.device)
+
+    @cached_property
+    def postings(self) -> Postings:
+        sources = [self.graph[f"posting_{name}"] for name in ("key", "weight", "sentences")]
+        return self._once("postings", sources, lambda: Postings(self.graph, self.device))
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.graph[ENTITY].key.cpu().numpy(), self.entity_role[:-1].cpu().numpy())
+
+    # What belongs to what
+
+    def _owners(self, owner: Tensor) -> Tensor:
+        return self._once(("owners", id(owner)), [owner], lambda: with_padding(owner, -1).to(self.device))
+
+    def _members(self, owner: Tensor, size: int) -> Ragged:
+        return self._once(("members", id(owner)), [owner], lambda: Ragged(owner, size, self.device))
+
+    @cached_property
+    def chunk_document(self) -> Tensor:
+        return self._owners(self.graph[CHUNK].document)
+
+    @cached_property
+    def image_document(self) -> Tensor:
+        return self._owners(self.graph[IMAGE].document)
+
+    @cached_property
+    def sentence_chunk(self) -> Tensor:
+        return self._owners(self.graph.sentence_chunk)
+
+    @cached_property
+    def region_image(self) -> Tensor:
+        return self._owners(self.graph.region_image)
+
+    @cached_property
+    def chunk_sentences(self) -> Ragged:
+        return self._members(self.graph.sentence_chunk, self.num_chunks)
+
+    @cached_property
+    def image_regions(self) -> Ragged:
+        return self._members(self.graph.region_image, self.num_images)
+
+    # Edges
+
+    def edges(self, kind: EdgeType) -> tuple[Tensor, Tensor]:
+        """An edge type's `edge_index` and `edge_weight` on the device. Edges with no weight weigh 1."""
+        store = self.graph[kind]
+        weight = store.edge_weight if "edge_weight" in store else torch.ones(store.edge_index.size(1))
+        return store.edge_index.to(self.device), weight.to(self.device, torch.float32)
+
+    def _neighbours(self, kind: EdgeType, **padding: tuple[torch.dtype, int]) -> Neighbours:
+        """The edges of some weight. `padding` names their attributes to keep, each with its type and fill."""
+        store: Any = {"edge_index": torch.empty(2, 0, dtype=torch.long)}
+        store |= {name: torch.empty(0, dtype=dtype) for name, (dtype, _) in padding.items()}
+        if kind in edge_types(self.graph):
+            store = self.graph[kind]
+        weight = store.get("edge_weight")
+        kept = slice(None) if weight is None or weight.all() else weight > 0
+        values = {name: (store[name][kept], fill) for name, (_, fill) in padding.items()}
+        return Neighbours(store["edge_index"][:, kept], len(self.nodes[kind[0]]), self.device, **values)
+
+    @cached_property
+    def chunk_entities(self) -> Neighbours:
+        """With each edge's `role` and `sentences`."""
+        return self._neighbours(MENTIONS, role=(torch.int8, -1), sentences=(torch.int32, 0))
+
+    @cached_property
+    def chunk_images(self) -> Neighbours:
+        return self._neighbours(SHOWS)
+
+    @cached_property
+    def sentence_entities(self) -> Neighbours:
+        """The rows of M_S."""
+        return Neighbours(
+            self.graph.sentence_incidence.indices(), len(self.graph.sentence_chunk), self.device
+        )
+
+    @cached_property
+    def region_entities(self) -> Neighbours:
+        """The rows of M_O, with each entry's `confidence`."""
+        graph = self.graph
+        index, confidence = graph.region_incidence.indices(), graph.region_confidence.float()
+        return Neighbours(index, len(graph.region_image), self.device, confidence=(confidence, 0))
+
+    @cached_property
+    def entity_chunks(self) -> Tensor:
+        """The number of chunks that hold each entity, and at least 1."""
+        entity = self.chunk_entities.target[:-1]
+        return torch.bincount(entity, minlength=self.num_entities + 1).clamp_min(1).float()
+
+    @cached_property
+    def entity_role(self) -> Tensor:
+        """Each entity's highest role in any chunk, or -1."""
+        entity, role = self.chunk_entities.target[:-1], self.chunk_entities.values["role"][:-1]
+        return role.new_full((self.num_entities + 1,), -1).scatter_reduce_(0, entity, role, "amax")
+
+    # Tables of a stage's own
+
+    @cached_property
+    def _derived(self) -> dict[Hashable, Any]:
+        return {}
+
+    def derived(self, build: Callable[..., T], *arguments: Hashable) -> T:
+        """`build(self, *arguments)`, worked out once. The result should not refer to this space."""
+        if (build, arguments) not in self._derived:
+            self._derived[build, arguments] = build(self, *arguments)
+        return self._derived[build, arguments]
