@@ -3,16 +3,13 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
 from mg2rag_pyg import Index, Query
 from mg2rag_pyg.documents.images import image_digest
-from mg2rag_pyg.retrieval.queries import QueryBatch
-
-_VECTORS = [field.name for field in fields(QueryBatch) if field.name != "queries"]
+from mg2rag_pyg.retrieval.queries import VECTORS, QueryBatch
 
 
 def keep_vectors(index: Index, folder: Path) -> None:
@@ -22,12 +19,12 @@ def keep_vectors(index: Index, folder: Path) -> None:
 
     def kept(queries: Sequence[Query]) -> QueryBatch:
         asked = [(query.text, query.image and image_digest(query.image)) for query in queries]
-        key = json.dumps([asked, _VECTORS, info], sort_keys=True)
+        key = json.dumps([asked, VECTORS, info], sort_keys=True)
         path = folder / f"{hashlib.sha256(key.encode()).hexdigest()}.safetensors"
         if path.exists():
             return QueryBatch(queries, **load_file(path))
         batch = encode(queries)
-        vectors = {name: getattr(batch, name) for name in _VECTORS}
+        vectors = {name: getattr(batch, name) for name in VECTORS}
         draft = path.with_suffix(".part")
         save_file({name: v.cpu().contiguous().clone() for name, v in vectors.items() if v is not None}, draft)
         draft.replace(path)

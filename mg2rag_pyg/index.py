@@ -174,7 +174,8 @@ class Index:
 
     def __reduce__(self) -> tuple[Any, ...]:
         options: dict[str, Any] = {"device": self._device, "trust_remote_code": self.models.trust_remote_code}
-        return partial(type(self).open, **options | self.models.given), (self.path,)
+        options.update(self.models.given)
+        return partial(type(self).open, **options), (self.path,)
 
     @overload
     def search(
@@ -247,10 +248,11 @@ class Index:
         **options: Any,
     ) -> "Answer":
         """Search, then answer from the hits. `options` are those of `generation.answer`."""
-        from .generation import answer, load_generator
+        from .generation import answer, check_options, load_generator
 
+        check_options(options)
         results = self.search(query, k, retriever=retriever, where=where, ids=ids)
-        if generator is None:
+        if generator is None and (results or options.get("budget") == 0):
             generator = self._generator = self._generator or load_generator(device=str(self.models.device))
         return answer(results, generator, **options)
 

@@ -45,7 +45,7 @@ def render(found: Results | Answer) -> str:
         answer=answer,
         hits=hits,
         images_per_hit=_IMAGES_PER_HIT,
-        pictures={path: (number, picture(path)) for number, path in enumerate(paths)},
+        pictures={path: (number, picture(path)) for number, path in enumerate(paths) if path.exists()},
         graph=draw(results.subgraph()),
     )
 

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from ..errors import InputError
 from ..index import Index
 from ..retrieval.hits import Results
+from ..retrieval.retriever import Retriever
 from .batches import Batch
 from .dataset import Dataset
 from .metrics import page_of
@@ -41,12 +42,19 @@ class Row(ABC):
 
 
 class SearchRow(Row):
-    """A retriever that `Index.search` takes, on `other` if that is given, else on the comparison's index."""
+    """A retriever that `Index.search` takes, on `other` if that is given, else on the comparison's index.
+
+    A `Retriever` whose graph is of another index is run on that one.
+    """
 
     def __init__(self, retriever: Any, other: Index | None = None, baseline: bool = False) -> None:
         self.retriever, self.other, self.baseline = retriever, other, baseline
 
     def open(self, index: Index, dataset: Dataset) -> None:
+        if self.other is None and isinstance(self.retriever, Retriever):
+            graph, own = self.retriever.graph, index.retriever("dense").graph
+            if graph.commit != own.commit and graph.folder != own.folder:
+                self.other = Index.open(graph.folder, device=str(index.device), **index.models.given)
         self.index = index if self.other is None else self.other
         self.ids, self.notes = set(self.index.ids), []
         self.settings = self._settings()

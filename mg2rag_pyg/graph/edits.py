@@ -11,7 +11,7 @@ from ..errors import InputError
 from .schema import CHUNK, ENTITY, IMAGE, MENTIONED_IN, MENTIONS, Role, store_of
 
 _DESCRIBES_DOCUMENTS = "it describes the stored documents, so change those, with `Index.add`"
-_FIXED = {
+_FIXED: dict[tuple[str | None, str], str] = {
     (ENTITY, "x"): "no stage reads it, so keep features of your own under another name",
     (ENTITY, "name"): "add names with `Document(aliases=, triples=)`, or add nodes of a type of your own",
     **dict.fromkeys(((CHUNK, name) for name in ("document", "title", "text")), _DESCRIBES_DOCUMENTS),
@@ -73,5 +73,5 @@ def _path(owner: str | None, name: str) -> str:
 
 def _checksum(value: Tensor | Iterable[str]) -> str:
     if isinstance(value, Tensor):
-        return xxhash.xxh3_64_hexdigest(value.detach().cpu().contiguous().numpy().ravel())
+        return xxhash.xxh3_64_hexdigest(value.detach().cpu().contiguous().numpy().ravel().data)
     return xxhash.xxh3_64_hexdigest("\0".join(map(str, value)).encode())

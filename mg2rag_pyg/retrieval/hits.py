@@ -76,7 +76,8 @@ class Hit:
         sentence: `text[start:end]` is the sentence that matches the query best.
         images: The chunk's, best match first.
         chain: How the retriever came to this chunk, which is its last step. Baselines give none.
-        match: How well the chunk itself matches the query, on a scale that all queries share.
+        match: How well the chunk itself matches the query, from 0 to 1, on a scale that all queries to
+            an index share. It is None if the retriever needed no vector.
     """
 
     document_id: str

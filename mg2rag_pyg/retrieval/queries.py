@@ -54,8 +54,9 @@ class QueryBatch:
     def __getitem__(self, rows: slice | list[int]) -> Self:
         queries = self.queries[rows] if isinstance(rows, slice) else [self.queries[row] for row in rows]
         has_text, has_photo = any(q.text.strip() for q in queries), any(q.image is not None for q in queries)
-        vectors = ((self.text, has_text), (self.text_joint, has_text), (self.photo, has_photo))
-        return type(self)(queries, *(v[rows] if used and v is not None else None for v, used in vectors))
+        used = {"text": has_text, "text_joint": has_text, "photo": has_photo}
+        vectors = {name: getattr(self, name) for name in VECTORS if used[name]}
+        return type(self)(queries, **{name: own[rows] for name, own in vectors.items() if own is not None})
 
     @property
     def linked(self) -> Words:

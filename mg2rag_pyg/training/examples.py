@@ -76,8 +76,11 @@ class Corpus:
         models = [self.encoders, text and text.query_prefix, bool(self.graph["image"].num_nodes), VECTORS]
         inputs = [[models, q.text, None if q.image is None else image_digest(q.image)] for q in queries]
         records = cached(cache, inputs, compute, f"Encoding {self.name}")
-        vectors = [pad_sequence([r.get(name, torch.zeros(0)) for r in records], True) for name in VECTORS]
-        return QueryBatch(queries, *(vector if vector.size(1) else None for vector in vectors))
+        vectors: dict[str, Any] = {
+            name: pad_sequence([record.get(name, torch.zeros(0)) for record in records], True)
+            for name in VECTORS
+        }
+        return QueryBatch(queries, **{name: own for name, own in vectors.items() if own.size(1)})
 
     def examples(self, config: TrainConfig, query_dim: tuple[int, int]) -> list[HeteroData]:
         """One for each question. Beside what `query_graphs` gives, the "query" store has:

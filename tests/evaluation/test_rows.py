@@ -2,7 +2,6 @@ import json
 import pickle
 
 import pytest
-import torch
 from fakes import FakeText, fake_models
 
 from mg2rag_pyg import Index, cli
@@ -10,7 +9,6 @@ from mg2rag_pyg.documents.files import read_documents
 from mg2rag_pyg.errors import InputError
 from mg2rag_pyg.evaluation import evaluate, load_dataset
 from mg2rag_pyg.evaluation.tables import latex
-from mg2rag_pyg.retrieval.retriever import Retriever
 
 
 @pytest.fixture
@@ -51,7 +49,6 @@ def test_every_kind_of_row_gives_the_same_ranking(benchmark_index, dataset, tmp_
     assert len((out / "per_query.jsonl").read_text().splitlines()) == 5 * 12
 
 
-@pytest.mark.skipif(not issubclass(Retriever, torch.nn.Module), reason="search takes only modules as objects")
 def test_a_retriever_object_is_searched_with_and_not_called(benchmark_index, dataset):
     report = evaluate(
         benchmark_index, dataset, {"name": "hybrid", "object": benchmark_index.retriever("hybrid")}

@@ -20,6 +20,7 @@ from ..queries import QueryBatch
 from ..retriever import Paths, Retriever
 from .pictures import image_matches
 from .steps import Steps
+from .strength import match_strength
 from .subgraph import surround
 
 _LEXICAL = 4  # z-scores that a sentence gains by holding all of the question's terms
@@ -121,7 +122,8 @@ class Evidence:
     @cached_property
     @torch.no_grad()
     def _matches(self) -> list[float | None]:
-        return [None] * len(self.chunk)
+        strength = match_strength(self.space, self.batch, self._on_device(self.ranked))
+        return [None] * len(self.chunk) if strength is None else strength.cpu().numpy()[self.found].tolist()
 
     @cached_property
     @torch.no_grad()

@@ -27,7 +27,8 @@ class Tokens(NamedTuple):
     def of(cls, texts: Sequence[str]) -> "Tokens":
         words = [split_words(text) for text in texts]
         keys = np.array([word_keys(word) for own in words for word in own], np.int64).reshape(-1, 3)
-        return cls(np.arange(len(texts)).repeat(list(map(len, words))), *keys.T, num_questions=len(texts))
+        key, stem, capital = keys.T
+        return cls(np.arange(len(texts)).repeat(list(map(len, words))), key, stem, capital, len(texts))
 
 
 class Terms:

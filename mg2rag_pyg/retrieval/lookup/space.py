@@ -96,13 +96,14 @@ class SearchSpace:
         tokens, static = Tokens.of([query.text for query in batch.queries]), self.device.type != "cpu"
         terms, share, postings = self.terms.find(tokens, static)
         arrays = terms, share, self._names.find(tokens, static), postings
-        terms, share, names, spans = (torch.from_numpy(a).to(self.device, non_blocking=True) for a in arrays)
+        tensors: list[Any] = [torch.from_numpy(own).to(self.device, non_blocking=True) for own in arrays]
+        words = Words._make([*tensors, int(postings[1].sum())])
         vectors: dict[str, Any] = {
             name: vector.to(self.device)
             for name in QUERY_VECTORS
             if (vector := getattr(batch, name)) is not None
         }
-        return replace(batch, words=Words(terms, share, names, spans, int(postings[1].sum())), **vectors)
+        return replace(batch, words=words, **vectors)
 
     def match(self, batch: QueryBatch, vector: str, level: str) -> Match:
         """The batch's `text`, `text_joint` or `photo` against a level that `schema.VECTORS` lists."""

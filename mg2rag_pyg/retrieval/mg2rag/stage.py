@@ -82,8 +82,8 @@ class Seeds(ByNodeType):
                     f"the seeds of {kind!r} have no such shape as the graph's types take: {shapes}"
                 )
             mass = mass.to(space.device, torch.float32).T
-            if space.allowed is not None and kind in (CHUNK, IMAGE):
-                mass = mass * space.allowed_rows(f"{kind}s")
+            if kind in (CHUNK, IMAGE) and (allowed := space.allowed_rows(f"{kind}s")) is not None:
+                mass = mass * allowed
             row = torch.arange(mass.size(1), device=space.device).expand_as(mass)
             levels.append(LevelSeeds(kind, row, row + space.nodes[kind].start, mass))
         return cls(space, levels, batch_size)
