@@ -204,7 +204,10 @@ def llava(folder):
         vision_feature_layer=-1,
     )
     model = hf.LlavaForConditionalGeneration(config)
-    model.generation_config.suppress_tokens = tokenizer.all_special_ids
+    generation, end = model.generation_config, tokenizer.sep_token_id
+    generation.suppress_tokens = [token for token in tokenizer.all_special_ids if token != end]
+    generation.eos_token_id, generation.min_new_tokens = end, 6
+    generation.sequence_bias = [[[end], 1000.0]]  # so it ends as soon as it may
     template = (
         "{% for part in messages[0].content %}{% if part is string %}{{ part }}"
         "{% elif part.type == 'text' %}{{ part.text }}{% else %}<image>{% endif %}{% endfor %}"

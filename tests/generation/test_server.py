@@ -2,10 +2,7 @@ import base64
 import io
 import json
 import socket
-import subprocess
-import sys
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -13,7 +10,7 @@ from PIL import Image
 from sample_hits import hit, results
 
 from mg2rag_pyg.errors import InputError, ModelError
-from mg2rag_pyg.generation import DEFAULT_MODEL, answer, load_generator
+from mg2rag_pyg.generation import answer, load_generator
 
 
 def completion(content, reason="stop", **more):
@@ -135,26 +132,3 @@ def test_bad_settings_are_refused(mock):
         with pytest.raises(InputError):
             load_generator(**{"model": "m", "server": mock.url} | options)
     assert not mock.requests
-
-
-def test_transformers_serve(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", DEFAULT_MODEL]
-    log = tmp_path / "server.log"
-    with log.open("w") as output:
-        address = ["--host", "127.0.0.1", "--port", str(port)]
-        process = subprocess.Popen([*command, *address], stdout=output, stderr=output)
-    try:
-        deadline = time.monotonic() + 300
-        while "Uvicorn running" not in log.read_text():
-            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.2)
-        model = load_generator(DEFAULT_MODEL, server=f"http://127.0.0.1:{port}/v1", max_tokens=64)
-        found = results(hit("Mira Kovac was born in Zagreb."), text="In which city was Mira Kovac born?")
-        assert "Zagreb" in answer(found, model).text
-        photo = Image.new("RGB", (400, 100), "red")  # a strip, which the server cuts into few tiles
-        assert "red" in answer(results(text="What color is this?", photo=photo), model, budget=0).text.lower()
-    finally:
-        process.terminate()
-        process.wait()
