@@ -35,7 +35,8 @@ def mean_pool(model: Any, texts: Sequence[Tokenized]) -> list[Tensor]:
     device, by_length = model.device, defaultdict(list)
     for number, text in enumerate(texts):
         by_length[min(_padded_length(len(text.tokens), device), model.max_seq_length)].append(number)
-    order, batches = [], []
+    order: list[int] = []
+    batches: list[Tensor] = []
     for length, numbers in by_length.items():
         size = max(1, _TOKENS_PER_PASS.get(device.type, _TOKENS_PER_PASS["cpu"]) // length)
         batches += in_batches(partial(_pool_batch, model, length), [texts[n] for n in numbers], size)
