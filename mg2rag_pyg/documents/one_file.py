@@ -97,7 +97,8 @@ def _finish(draft: Draft, path: Path, folder: Folder, name: str, named: bool) ->
 
 def _with_words_of_figures(document: Document) -> Document:
     """Put the text of each screenshot or pasted scan after the paragraph that the figure belongs to."""
-    text, added = document.text, defaultdict(str)
+    text = document.text
+    added: dict[int, str] = defaultdict(str)  # by offset
     for figure in {figure.image: figure for figure in reversed(document.figures)}.values():
         if words := _words_in(figure.image):
             end = text.find("\n\n", figure.offset)

@@ -73,7 +73,8 @@ def encoding_of(data: bytes) -> str:
     """The encoding of a text: Unicode, or a code page of Windows."""
     text = data.decode("utf-8", "surrogateescape")
     stray = len(_BAD_BYTE.findall(text))
-    if 2 * stray <= len(text) - len(text.encode("ascii", "ignore")) and "\0" not in text:
+    wide = text.count("\0") > max(len(text) // 50, 1)  # UTF-16 and UTF-32 are full of zeros
+    if 2 * stray <= len(text) - len(text.encode("ascii", "ignore")) and not wide:
         return "utf-8-sig"  # a few stray bytes are damage to report, not a reason to garble the rest
     import chardet
 

@@ -145,6 +145,8 @@ def test_a_first_record_is_not_taken_for_the_header(tmp_path, text):
     ("name", "content", "text", "metadata"),
     [
         ("a.csv", "id,text,\n1,x,urgent\n", "x", {"column 3": "urgent"}),
+        ("a.csv", "text\nZoë\0 x\n", "Zoë", {}),
+        ("a.csv", "Ship,,Load\nname,port,tons\nTern,Oban,4\n", "name: Tern", None),
         ("a.csv", ",text\n0,x\n", "x", {}),
         ("a.csv", "When,Say what you think of it.\n2031-04-03,Good\n", "when: 2031-04-03", None),
         (

@@ -12,7 +12,7 @@ from ...errors import InputError
 from .. import limits
 from ..opening import read_lines, suffix
 from .fields import KNOWN
-from .tables import is_number
+from .tables import is_number, starts_with_groups
 
 _SAMPLE_LINES = 200
 
@@ -67,6 +67,8 @@ def _is_title(row: list[str], below: list[list[str]]) -> bool:
 
     if known(row) or sum(map(bool, row)) < 2 or not row[0]:
         return False
+    if starts_with_groups([row, *below]):
+        return True
     filled = list(filter(None, row))
     labelled = any(is_number(cell) or cell.endswith(":") for cell in filled)
     for other in below:

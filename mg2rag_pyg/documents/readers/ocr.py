@@ -85,7 +85,7 @@ def _read(pixels: np.ndarray, known: list[Box]) -> list[Line]:
     lines, confidence = _recognise(pixels, corners)
     if not known and confidence < _UPRIGHT:
         height, width = pixels.shape[:2]
-        turned = np.roll(np.float32([width, height]) - corners, 2, axis=1)
+        turned = np.roll(np.array([width, height], np.float32) - corners, 2, axis=1)
         other_lines, other_confidence = _recognise(np.rot90(pixels, 2), turned)
         if other_confidence > max(confidence + 0.1, _UPRIGHT):
             return other_lines

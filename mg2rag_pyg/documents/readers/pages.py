@@ -11,7 +11,7 @@ from PIL import Image
 from ..draft import Draft
 from . import furniture, headings
 from .layout import SENTENCE_END, UNSPACED, Block, Box, Line, arrange, join_lines
-from .tables import is_number, row_texts, starts_with_header
+from .tables import is_number, row_texts, starts_with_groups, starts_with_header
 
 _PICTURE_SIDE = 1280  # pixels: enough for an answering model to read a chart's labels
 _SLIDE_CHARACTERS = 1500  # a landscape page with more is set like a book's
@@ -125,7 +125,7 @@ def _name_columns(before: list[Block], blocks: list[Block]) -> None:
             table.header, table.rows = carried, [row for row in table.rows if row != carried]
         elif starts_with_header(table.rows):
             table.header, table.rows = first, rest
-        elif not numbers[0] and numbers[-1] and starts_with_header(rest):  # a header in two tiers
+        elif starts_with_groups(table.rows):
             table.header = [f"{a} {b}".strip() for a, b in zip_longest(first, rest[0], fillvalue="")]
             table.rows = rest[1:]
 

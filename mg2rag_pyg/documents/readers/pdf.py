@@ -77,7 +77,8 @@ def _read_pages(document: pdfium.PdfDocument, data: bytes) -> list[Page]:
     for parsed in parsed_pages:
         with located(f"page {parsed.page_num}"), closing(document[parsed.page_num - 1]) as source:
             source.set_rotation((source.get_rotation() - turned.get(parsed.page_num, 0)) % 360)
-            page = Page(*source.get_size(), *read_text(parsed, source))
+            lines, tables = read_text(parsed, source)
+            page = Page(source.get_width(), source.get_height(), lines, tables)
             assert parsed.complexity is not None
             add_pictures(page, source, parsed.complexity, seen)
         pages.append(page)

@@ -6,7 +6,7 @@ from ..draft import Draft
 from ..opening import decode
 
 BULLET = r"(?:[-–*☒☐•◦▪■▶●‣\uf0b7]|\(?\d{1,2}[.)]|\(?[a-z]\)|\[\d+\])\s"
-_HEADING = re.compile(r"(?:[=*#~-]{3,}\n)?(.*\w.*)\n *([=*#~^-])\2{2,}(?:\n|$)")
+_HEADING = re.compile(r"(?:[=*#~-]{3,}\n)?(?=.*\w)(.+)\n *([=*#~^-])\2{2,}(?:\n|$)")
 
 
 def read(data: bytes) -> Draft:

@@ -42,3 +42,10 @@ def starts_with_header(rows: Sequence[Sequence[str]]) -> bool:
     if numbers and (len(numbers) < 2 or not all(map(_YEAR.fullmatch, numbers))):
         return False
     return len(first) > 2 or all(is_number(row[-1]) for row in rows[1:] if row and row[-1])
+
+
+def starts_with_groups(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row names groups of columns, and the second, above the first numbers, each column."""
+    if len(rows) < 3 or any(map(is_number, (*rows[0], *rows[1]))):
+        return False
+    return len(set(filter(None, rows[0]))) < sum(map(bool, rows[1])) and any(map(is_number, rows[2]))

@@ -6,6 +6,7 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from openpyxl import load_workbook
@@ -14,7 +15,7 @@ from openpyxl.utils import range_boundaries
 from .. import limits
 from ..draft import Draft
 from . import office
-from .tables import is_number, row_text, starts_with_header
+from .tables import is_number, row_text, starts_with_groups, starts_with_header
 
 Row = dict[int, str]  # the filled cells, by column
 
@@ -68,7 +69,8 @@ def _rows(sheet: Any, formulas: Any) -> tuple[dict[int, Row], set[int]]:
     for span in sheet.merged_cells.ranges:
         if merged := rows.get(span.min_row, {}).get(span.min_col):
             # Across columns only above other names, or it would be repeated in its own row.
-            across = span.min_row not in plain and len(set(rows[span.min_row].values())) > 1
+            own = set(rows[span.min_row].values())
+            across = len(own) > 1 and not any(map(is_number, own))
             for y, x in span.cells:
                 if y in rows and (x == span.min_col or across):
                     rows[y][x] = merged
@@ -100,36 +102,43 @@ def _write_rows(draft: Draft, rows: dict[int, Row], bold: set[int]) -> None:
     """A sheet may hold several tables, each after an empty row, with titles and notes between them."""
     header: Row = {}
     numbers = sorted(rows)
-    fresh, tier = True, False  # no row of a table yet since the last gap; the row above was a header
+    fresh, named_until = True, 0  # no row of a table yet since the last gap; the header's last row
     for place, number in enumerate(numbers):
-        row = rows[number]
-        fresh = fresh or number - 1 not in rows
-        below = [rows[other] for other in numbers[place + 1 : place + 6]]
-        if len(row) > 1 and below and tier and number in bold and not any(map(is_number, row.values())):
-            names = {x: dict.fromkeys(filter(None, (header.get(x), row.get(x)))) for x in header | row}
-            header = {x: " ".join(words) for x, words in names.items()}
-        elif len(row) > 1 and below and fresh and _is_header(row, below, number in bold, bool(header)):
-            header, fresh, tier = row, False, True
-        else:
-            if tier and (unused := _unused(header, [rows[other] for other in numbers[place:]])):
-                draft.paragraph(unused)
-            names_used = header if len(row) > 1 or not fresh else {}
-            columns = sorted(row)
-            draft.paragraph(row_text([names_used.get(x, "") for x in columns], [row[x] for x in columns]))
-            fresh, tier = fresh and len(row) < 2, False
+        if number <= named_until:
+            continue
+        row, fresh = rows[number], fresh or number - 1 not in rows
+        block = [rows[other] for other in numbers[place : place + 6]]
+        if fresh and len(row) > 1 and (tiers := _header_rows(block, number in bold, bool(header))):
+            names = {x: [tier[x] for tier in block[:tiers] if x in tier] for x in row | block[tiers - 1]}
+            header = {x: " ".join(dict.fromkeys(words)) for x, words in names.items()}
+            fresh, named_until = False, numbers[place + tiers - 1]
+            draft.paragraph(_unused(header, (rows[other] for other in numbers[place + tiers :])))
+            continue
+        fresh = fresh and len(row) < 2  # a title or a note, which is in no column
+        columns = sorted(row)
+        draft.paragraph(
+            row_text([] if fresh else [header.get(x, "") for x in columns], [row[x] for x in columns])
+        )
 
 
-def _unused(header: Row, rows: list[Row]) -> str:
+def _unused(header: Row, rows: Iterable[Row]) -> str:
     """The names of the columns that are empty."""
-    return row_text([], [name for x, name in header.items() if not any(x in row for row in rows)])
+    empty = set(header)
+    for row in rows:
+        if not (empty := empty - row.keys()):
+            break
+    return row_text([], [header[x] for x in sorted(empty)])
 
 
-def _is_header(row: Row, below: list[Row], bold: bool, in_table: bool) -> bool:
-    """Whether the first row of several cells after a gap names columns. A gap may also be within a table."""
-    columns = sorted({x for other in (row, below[0]) for x in other})
-    grid = [[other.get(x, "") for x in columns] for other in (row, *below)]
-    words = not any(is_number(cell) or cell.endswith(":") for cell in row.values())
-    numbers_below = any(is_number(below[0].get(x, "")) for x in row)
+def _header_rows(block: list[Row], bold: bool, in_table: bool) -> int:
+    """How many of the rows after a gap name columns: 0, 1 or 2. A gap may also be within a table."""
+    if len(block) < 2:
+        return 0
+    columns = sorted(block[0] | block[1])
+    grid = [[row.get(x, "") for x in columns] for row in block]
+    if starts_with_groups(grid):
+        return 2
+    words = not any(is_number(cell) or cell.endswith(":") for cell in grid[0])
     if in_table:
-        return words and (bold or numbers_below)
-    return (words and (bold or 2 * len(row) > len(columns))) or starts_with_header(grid)
+        return int(words and (bold or any(is_number(block[1].get(x, "")) for x in block[0])))
+    return int((words and (bold or 2 * len(block[0]) > len(columns))) or starts_with_header(grid))
