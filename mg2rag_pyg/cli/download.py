@@ -7,8 +7,6 @@ from importlib.util import find_spec
 
 from ..errors import MG2RAGError, ModelError
 
-_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
@@ -49,7 +47,10 @@ def _models(args: argparse.Namespace) -> Iterator[tuple[str, str, Callable[[], o
 
     from sentence_transformers import CrossEncoder
 
-    yield "reranker", _RERANKER, partial(pretrained, CrossEncoder, _RERANKER, device="cpu")
+    from ..retrieval.settings import RerankSettings
+
+    reranker = RerankSettings().model
+    yield "reranker", reranker, partial(pretrained, CrossEncoder, reranker, device="cpu")
 
     if find_spec("lightning"):  # the `train` extra
         from ..training.config import TrainConfig

@@ -53,7 +53,8 @@ def extract(documents: Sequence[Document], models: Models, parsed: Sequence[Pars
                 **text_columns(document, chunks, parse, topics=config.parser.rules == "extended"),
             }
         )
-    embedded = encoder.embed_passages([text for text, _ in passages], [marks for _, marks in passages])
+    ids = [row["id"] for row in rows for _ in row["chunks"]]
+    embedded = encoder.embed_chunks(ids, [text for text, _ in passages], [marks for _, marks in passages])
     for level, vectors in zip(("chunks", "sentences"), embedded, strict=True):
         for row, own_vectors in zip(rows, vectors.split([len(row[level]) for row in rows]), strict=True):
             row[f"{level}_text"] = [own_vectors]

@@ -53,3 +53,9 @@ def test_equal_texts_have_their_own_vectors():
     assert chunks.argmax(1).tolist() == sentences.argmax(1).tolist() == [2, 0, 1]
     with pytest.raises(MG2RAGError, match="several vectors"):
         encoder.embed_chunks(["other"], ["Same."], [[]])
+
+
+def test_an_index_keeps_the_vectors_of_equal_texts_apart(tmp_path):
+    twins = [Document("a", "Same."), Document("b", "Same.")]
+    index = build(twins, tmp_path, text=Precomputed("mine", twins, np.eye(2)))
+    assert torch.equal(index.graph["chunk"].x.float().cpu(), torch.eye(2))
