@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from .documents import Document, Query
-from .documents.values import clean_id, clean_text
+from .documents.values import clean_id
 from .errors import InputError, StorageError
 from .extraction.config import ConfigSource, ModelConfig, load_config
 from .extraction.engines import load_engine
@@ -185,6 +185,7 @@ class Index:
         *,
         retriever: RetrieverSpec = ...,
         group: bool = ...,
+        fold: bool = ...,
         where: Where | None = ...,
         ids: Collection[str] | None = ...,
     ) -> Results: ...
@@ -197,6 +198,7 @@ class Index:
         *,
         retriever: RetrieverSpec = ...,
         group: bool = ...,
+        fold: bool = ...,
         where: Where | None = ...,
         ids: Collection[str] | None = ...,
     ) -> list[Results]: ...
@@ -208,6 +210,7 @@ class Index:
         *,
         retriever: RetrieverSpec = "mg2rag",
         group: bool = False,
+        fold: bool = True,
         where: Where | None = None,
         ids: Collection[str] | None = None,
     ) -> Results | list[Results]:
@@ -217,6 +220,7 @@ class Index:
             retriever: A `Retriever`, or `mg2rag`, `paper`, `dense`, `bm25`, `hybrid`, `rerank`, `dualg`,
                 another preset, a YAML file, a mapping of settings or a checkpoint folder.
             group: Return the best chunk of each of k documents.
+            fold: Return copies of a passage as one hit, which lists the others. `group` never folds.
             where, ids: Search only the documents with this metadata, or with these ids.
         """
         if isinstance(k, bool) or not hasattr(k, "__index__") or k < 1:
@@ -225,7 +229,7 @@ class Index:
         chosen, allowed = searcher.retriever(retriever), searcher.filters.allowed(where, ids)
         if not isinstance(query, QueryBatch):
             query = encode_queries(_as_queries(query), self.models, searcher.snapshot.graph, chosen.needs)
-        results = searcher.search(query, int(k), chosen, group, allowed)
+        results = searcher.search(query, int(k), chosen, allowed, group, fold)
         return results[0] if single else results
 
     def encode(self, queries: Sequence[str | Query]) -> QueryBatch:
@@ -275,9 +279,7 @@ class Index:
         graph, allowed = searcher.snapshot.graph, searcher.filters.allowed(where, ids)
         if allowed is not None and len(allowed):
             graph = restrict(graph, allowed)
-        if (entity := find_entity(graph, searcher.snapshot.rows, clean_text(name, "a name"))) is None:
-            raise InputError(f"no entity is named {name!r}")
-        return entity
+        return find_entity(graph, searcher.snapshot.rows, name)
 
     def document(self, id: str) -> Document:
         """A stored document's id, text, title, metadata and source."""

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_retriever(parser)
     parser.add_argument("--group", action="store_true", help="only the best chunk of each document")
     add_filters(parser)
+    parser.add_argument("--no-fold", action="store_true", help="list each copy of a passage as a hit")
     parser.add_argument("--json", action="store_true", help="print JSON, one line a query")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page that shows the evidence")
     parser.add_argument("--run", type=Path, metavar="FILE", help="write a TREC run of document ids")
@@ -44,7 +45,12 @@ def run(args: argparse.Namespace) -> None:
     queries = (
         read_queries(args.queries) if args.queries else [Query(args.text, args.image)] if single else None
     )
-    options = {"retriever": args.retriever, "group": args.group or bool(args.run), **filters_from(args)}
+    options = {
+        "retriever": args.retriever,
+        "fold": not args.no_fold,
+        "group": args.group or bool(args.run),
+        **filters_from(args),
+    }
 
     from ..index import Index
 

@@ -10,13 +10,15 @@ from ..retrieval.hits import Hit, Results
 
 
 def to_json(found: Results | Answer) -> dict[str, Any]:
-    """Results give `query` and `hits`; an answer gives `query`, `answer`, `prompt`, `passages`, `images`."""
+    """Results as their `query`, `match` and `hits`, or an answer as its fields, its text under `answer`."""
     query = {"id": found.query.id, "text": found.query.text, "image": _image_name(found.query.image)}
     if not isinstance(found, Answer):
-        return {"query": query, "hits": [hit_record(hit) for hit in found]}
+        return {"query": query, "match": found.match, "hits": [hit_record(hit) for hit in found]}
     return {
         "query": query,
         "answer": found.text,
+        "reply": found.reply,
+        "truncated": found.truncated,
         "prompt": found.prompt,
         "passages": [hit_record(hit) for hit in found.passages],
         "images": [_image_name(image) for image in found.images],

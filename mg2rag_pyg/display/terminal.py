@@ -38,6 +38,9 @@ def format_answer(answer: Answer) -> str:
 
 def _format_hit(rank: int, hit: Hit) -> str:
     details = [" · ".join(place(hit)), shorten(hit.text[slice(*hit.sentence)], 400)]
+    if hit.copies:
+        more = f" and {len(hit.copies) - 3} more" * (len(hit.copies) > 3)
+        details.append(f"also in: {', '.join(copy.document_id for copy in hit.copies[:3])}{more}")
     for image in hit.images[:3]:
         regions = ", ".join(dict.fromkeys(region.entity for region in image.regions))
         details.append(f"image: {image.name} ({regions})" if regions else f"image: {image.name}")
@@ -46,7 +49,8 @@ def _format_hit(rank: int, hit: Hit) -> str:
     if len(hit.chain) > 1:
         details.append("via: " + " → ".join(f"[{s.kind}] {shorten(s.label, 48)}" for s in hit.chain))
     width = max(40, min(shutil.get_terminal_size().columns, 110))
-    head = f"{rank:>2}. {shorten(hit.title or hit.document_id, 200)}  ({hit.score:.4g})"
+    match = "" if hit.match is None else f", match {hit.match:.2f}"
+    head = f"{rank:>2}. {shorten(hit.title or hit.document_id, 200)}  ({hit.score:.4g}{match})"
     wrapper = textwrap.TextWrapper(width, _INDENT, _INDENT, break_long_words=False, break_on_hyphens=False)
     return "\n".join([head, *(line for text in details for line in wrapper.wrap(_line(text)))])
 

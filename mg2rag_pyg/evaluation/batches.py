@@ -36,7 +36,7 @@ class Batch:
         """
         depth = (4 * k if distinct else k) + max(len(question.excluded) for question in self.questions)
         while True:
-            found, enough = index.search(self.encoded(index), depth, **options), True
+            found, enough = index.search(self.encoded(index), depth, fold=False, **options), True
             for question, results in zip(self.questions, found, strict=True):
                 hits = [hit for hit in results if hit.document_id not in question.excluded]
                 hits = list(first_of_each(hits, distinct).values()) if distinct else hits

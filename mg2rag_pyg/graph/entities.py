@@ -8,7 +8,9 @@ import pyarrow as pa
 import torch
 from torch_geometric.data import HeteroData
 
+from ..documents.values import clean_text
 from ..documents.words import name_key
+from ..errors import InputError
 from .columns import Items
 from .schema import CHUNK, ENTITY, MENTIONS, Role, edge_types
 
@@ -41,12 +43,12 @@ class Entity:
     chunks: tuple[Occurrence, ...]
 
 
-def find_entity(graph: HeteroData, rows: pa.RecordBatch, name: str) -> Entity | None:
-    """The entity of this name, whatever its case and accents. None if no chunk of `graph` holds it."""
-    keys, key = graph[ENTITY].key.cpu().numpy(), name_key(name)
+def find_entity(graph: HeteroData, rows: pa.RecordBatch, name: str) -> Entity:
+    """The entity of this name, whatever its case and accents. Some chunk of `graph` must hold it."""
+    keys, key = graph[ENTITY].key.cpu().numpy(), name_key(clean_text(name, "a name"))
     node = int(keys.searchsorted(key))
     if node == len(keys) or keys[node] != key or not (held := _chunks_of(graph, node)):
-        return None
+        raise InputError(f"no entity is named {name!r}")
     documents = graph[CHUNK].document[[chunk for chunk, _ in held]].tolist()
     relations = []
     for document in sorted(set(documents)):

@@ -20,6 +20,15 @@ class Position:
 
 
 @dataclass(frozen=True)
+class Copy:
+    """Another place where a hit's passage stands."""
+
+    document_id: str
+    title: str
+    position: Position
+
+
+@dataclass(frozen=True)
 class RegionMatch:
     """A grounded entity. `box` is (left, top, right, bottom) as shares of the upright image's size."""
 
@@ -78,6 +87,7 @@ class Hit:
         chain: How the retriever came to this chunk, which is its last step. Baselines give none.
         match: How well the chunk itself matches the query, from 0 to 1, on a scale that all queries to
             an index share. It is None if the retriever needed no vector.
+        copies: The other places with this passage, which were folded into this hit.
     """
 
     document_id: str
@@ -91,6 +101,7 @@ class Hit:
     images: tuple[ImageMatch, ...] = ()
     chain: Sequence[Step] = ()
     match: float | None = None
+    copies: tuple[Copy, ...] = ()
 
     @classmethod
     def found(
@@ -107,7 +118,7 @@ class Hit:
         return Hit, tuple(getattr(self, field.name) for field in fields(self))  # a copy holds no index
 
 
-for _name in ("position", "metadata", "sentence", "images", "chain", "match"):
+for _name in ("position", "metadata", "sentence", "images", "chain", "match", "copies"):
     setattr(Hit, _name, _WhenRead(_name))
 
 

@@ -1,7 +1,9 @@
-"""Searching one commit of an index: its retrievers, batches that fit the device, and grouping by document."""
+"""Searching one commit of an index: its retrievers, batches that fit the device, and the choice of hits."""
 
 from collections.abc import Hashable, Iterator
+from functools import cached_property
 from threading import RLock
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from ..errors import InputError, ModelError
 from ..graph.features import with_features
 from ..graph.schema import CHUNK
 from ..storage.snapshot import Snapshot
+from .copies import find_originals
 from .explain.evidence import Evidence
 from .filters import Filters
 from .hits import Results
@@ -21,7 +24,7 @@ from .registry import RetrieverSpec, cache_key, load_retriever
 from .retriever import Retriever
 
 _RETRIEVERS = 16  # kept for the next search, since each holds its weighted graph
-_CPU_BATCH, _GPU_BATCH = 32, 512  # queries at most
+CPU_BATCH, GPU_BATCH = 32, 512  # queries at most
 _NODE_BYTES, _SENTENCE_BYTES, _QUERY_BYTES = 40, 12, 2**23  # that one query takes on a GPU, at its peak
 
 
@@ -58,22 +61,36 @@ class Searcher:
                 )
             return self._retrievers[key]
 
+    @cached_property
+    def _original(self) -> np.ndarray:
+        return find_originals(self.snapshot)
+
+    @cached_property
+    def _num_copies(self) -> int:
+        return int((self._original != np.arange(len(self._original))).sum())
+
     @torch.no_grad()
     def search(
-        self, batch: QueryBatch, k: int, retriever: Retriever, group: bool, allowed: Tensor | None
+        self, batch: QueryBatch, k: int, retriever: Retriever, allowed: Tensor | None, group: bool, fold: bool
     ) -> list[Results]:
-        """The best k chunks of each query or, with `group`, of k documents, among the `allowed` [C]."""
+        """The best k chunks of each query, among the `allowed` [C]. The rest is as in `Index.search`."""
         results = [Results(query) for query in batch.queries]
         if not self.snapshot.graph[CHUNK].num_nodes or (allowed is not None and not allowed.any()):
             return results
-        space = retriever.space.restricted(allowed)
+        space, mask = retriever.space.restricted(allowed), None if allowed is None else allowed.numpy()
+        document = self.snapshot.graph[CHUNK].document.numpy()
+        original = self._original if fold and not group and self._num_copies else None
+        if group:
+            choice = _Choice(k, k * -(-len(document) // len(self.snapshot.rows)), mask, document)
+        else:
+            choice = _Choice(k, k if original is None else k + min(k, self._num_copies), mask, original)
         for waiting in batch.rows_by_kind():
             size = _batch_size(space, len(waiting))
             while waiting:
                 rows = waiting[:size]
                 try:
                     part = space.link(batch[rows])
-                    score, chunk = self._rank(retriever, space, part, k, group, allowed)
+                    score, chunk = choice.make(retriever, space, part)
                 except torch.OutOfMemoryError as error:
                     if len(rows) == 1:
                         raise ModelError(
@@ -81,38 +98,41 @@ class Searcher:
                         ) from error
                     size = len(rows) // 2
                     continue
-                found = Evidence(self.snapshot, retriever, space, part, chunk).results(score)
+                found = Evidence(self.snapshot, retriever, space, part, chunk, original).results(score)
                 for row, own in zip(rows, found, strict=True):
                     results[row] = own
                 waiting = waiting[size:]
         return results
 
-    def _rank(
-        self,
-        retriever: Retriever,
-        space: SearchSpace,
-        batch: QueryBatch,
-        k: int,
-        group: bool,
-        allowed: Tensor | None,
+
+class _Choice(NamedTuple):
+    """Which of a retriever's chunks become hits: k that are `allowed` [C], and only one of each `kind` [C].
+
+    It ranks to `depth` first, and deeper for as long as chunks of one kind crowd the top.
+    """
+
+    k: int
+    depth: int
+    allowed: np.ndarray | None
+    kind: np.ndarray | None
+
+    def make(
+        self, retriever: Retriever, space: SearchSpace, batch: QueryBatch
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(score, chunk) [B, at most k] on the host. It looks deeper while long documents crowd the top."""
-        document = self.snapshot.graph[CHUNK].document.numpy()
-        for depth in _depths(
-            k * (-(-len(document) // len(self.snapshot.rows)) if group else 1), len(document)
-        ):
+        """(score, chunk) [B, at most k] on the host, padded with chunk -1."""
+        for depth in _depths(self.depth, space.num_chunks):
             ranking = retriever.rank(space, batch, depth)
             score, chunk = torch.stack([ranking[0].double(), ranking[1]]).cpu().numpy()  # the one wait
             chunk = chunk.astype(np.int64)
             kept = chunk >= 0
-            exhausted = ~kept[:, -1] if chunk.shape[1] == depth else np.ones(len(chunk), bool)
-            if allowed is not None:  # a retriever of the user's own may not have heeded the filter
-                kept &= allowed.numpy()[chunk]
-            if group:
-                kept &= _first_of_each(np.where(kept, document[chunk], -1))
-            if ((kept.sum(1) >= k) | exhausted).all():
+            exhausted = kept.sum(1) < depth
+            if self.allowed is not None:  # a retriever of the user's own may not have heeded the filter
+                kept &= self.allowed[chunk]
+            if self.kind is not None:
+                kept &= _first_of_each(np.where(kept, self.kind[chunk], -1))
+            if ((kept.sum(1) >= self.k) | exhausted).all():
                 break
-        slot = np.argsort(~kept, axis=1, kind="stable")[:, :k]
+        slot = np.argsort(~kept, axis=1, kind="stable")[:, : self.k]
         return np.take_along_axis(score, slot, 1), np.take_along_axis(np.where(kept, chunk, -1), slot, 1)
 
 
@@ -133,11 +153,11 @@ def _first_of_each(item: np.ndarray) -> np.ndarray:
 def _batch_size(space: SearchSpace, queries: int) -> int:
     """How many queries to rank together. On a GPU, as many as fit in half of the memory that is free."""
     if space.device.type == "cpu" or queries == 1:
-        return _CPU_BATCH
+        return CPU_BATCH
     try:
         free = torch.cuda.mem_get_info(space.device)[0]
     except (RuntimeError, AssertionError):  # the driver does not say, so running out will tell
-        return _GPU_BATCH
+        return GPU_BATCH
     free += torch.cuda.memory_reserved(space.device) - torch.cuda.memory_allocated(space.device)
     each = _QUERY_BYTES + _NODE_BYTES * space.num_nodes + _SENTENCE_BYTES * len(space.graph.sentence_chunk)
-    return max(1, min(_GPU_BATCH, free // 2 // each))
+    return max(1, min(GPU_BATCH, free // 2 // each))

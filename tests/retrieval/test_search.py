@@ -121,9 +121,9 @@ def test_filters_apply_before_the_top_k(index, retriever):
 def test_ties_go_to_the_lower_id(tmp_path, retriever):
     twins = [Document(id, "Ada Byron wrote notes.") for id in "dbca"]
     index = build([*twins, Document("e", "Fish swim.")], tmp_path)
-    assert [hit.document_id for hit in index.search("Ada Byron notes", 4, retriever=retriever)] == list(
-        "abcd"
-    )
+    assert [
+        hit.document_id for hit in index.search("Ada Byron notes", 4, retriever=retriever, fold=False)
+    ] == list("abcd")
 
 
 def test_bm25_agrees_with_bm25s(tmp_path):

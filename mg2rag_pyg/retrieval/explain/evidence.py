@@ -13,7 +13,7 @@ from torch import Tensor
 from ...graph.columns import Items, strings
 from ...graph.schema import CHUNK
 from ...storage.snapshot import Snapshot
-from ..hits import Hit, ImageMatch, Position, Results, Step, Subgraph
+from ..hits import Copy, Hit, ImageMatch, Position, Results, Step, Subgraph
 from ..lookup.sentences import score_sentences
 from ..lookup.space import SearchSpace
 from ..queries import QueryBatch
@@ -31,7 +31,7 @@ class Evidence:
     """The hits `chunk` [B, k] of a batch, numbered in that order without the padding.
 
     Each method that is named after a field of `Hit` gives that field for one hit. The first call works it
-    out for the whole batch.
+    out for the whole batch. If copies were folded, `original` [C] tells which chunks are copies of one.
     """
 
     def __init__(
@@ -41,9 +41,11 @@ class Evidence:
         space: SearchSpace,
         batch: QueryBatch,
         chunk: np.ndarray,
+        original: np.ndarray | None,
     ) -> None:
         self.snapshot, self.retriever, self.space, self.batch = snapshot, retriever, space, batch
         self.ranked, self.found, self.lock = chunk, chunk >= 0, RLock()
+        self.original = original
         self.query, self.chunk = self.found.nonzero()[0], chunk[self.found]
         self.document = snapshot.graph[CHUNK].document.numpy()[self.chunk]
 
@@ -65,11 +67,23 @@ class Evidence:
         ]
 
     def position(self, hit: int) -> Position:
-        place = self._chunks.values[self.chunk[hit]].as_py()
-        return Position(self.snapshot.rows["source"][self.document[hit]].as_py(), **place)
+        return self._positions[hit]
+
+    def copies(self, hit: int) -> tuple[Copy, ...]:
+        if self.original is None:
+            return ()
+        same = self.original == self.original[self.chunk[hit]]
+        same[self.chunk[hit]] = False
+        if self.space.allowed is not None:
+            same &= self.space.allowed.cpu().numpy()
+        chunks = np.flatnonzero(same)
+        document, rows = self.snapshot.graph[CHUNK].document.numpy()[chunks], self.snapshot.rows
+        return tuple(
+            map(Copy, strings(rows["id"], document), strings(rows["title"], document), self._places(chunks))
+        )
 
     def metadata(self, hit: int) -> dict[str, Any]:
-        return json.loads(self.snapshot.rows["metadata"][self.document[hit]].as_py())
+        return json.loads(self._metadata[hit])
 
     def sentence(self, hit: int) -> tuple[int, int]:
         start, end = self._marks[hit]
@@ -97,6 +111,19 @@ class Evidence:
 
     def _on_device(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.space.device)
+
+    def _places(self, chunk: np.ndarray) -> list[Position]:
+        source = strings(self.snapshot.rows["source"], self.snapshot.graph[CHUNK].document.numpy()[chunk])
+        start, end, page, heading = (field.to_pylist() for field in self._chunks.values.take(chunk).flatten())
+        return list(map(Position, source, start, end, page, heading))
+
+    @cached_property
+    def _positions(self) -> list[Position]:
+        return self._places(self.chunk)
+
+    @cached_property
+    def _metadata(self) -> list[str]:
+        return strings(self.snapshot.rows["metadata"], self.document)
 
     @cached_property
     def _chunks(self) -> Items:
