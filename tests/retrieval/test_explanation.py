@@ -1,12 +1,14 @@
 import copy
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from corpus import build
 from fakes import picture
 from sample_hits import film_index
 
-from mg2rag_pyg import Document, Query
+from mg2rag_pyg import Document, Index, Query
 from mg2rag_pyg.display.records import to_json
 from mg2rag_pyg.retrieval.explain import flow
 from mg2rag_pyg.retrieval.hits import Step
@@ -87,3 +89,27 @@ def test_the_subgraph_joins_the_hits(index, retriever):
     } <= named
     assert results._repr_html_().startswith("<iframe")
     assert index.search(QUESTION, retriever=retriever, ids=[]).subgraph() == ([], [])
+
+
+def test_the_chain_is_the_one_that_scored_the_hit(tmp_path):
+    """The director's page is a seed itself, so PageRank's best path to it does not pass the film's."""
+    documents = [
+        Document("film", "A storm film. Al Roe shot it. Its director was Mira Kovac.", "Blue Harbour"),
+        Document("mira", "The director was born in Zagreb.", "Mira Kovac"),
+        *(Document(f"f{i}", f"Word{i} is about thing{i}.", f"Word{i}") for i in range(30)),
+    ]
+    index, question = build(documents, tmp_path), "Where was the director of Blue Harbour born?"
+    by_pagerank, by_chain = (
+        [step.label for step in hit_of(index.search(question, 5, retriever=retriever), "mira").chain]
+        for retriever in ({"chain_length": 0}, "mg2rag")
+    )
+    assert "Blue Harbour" not in by_pagerank
+    assert by_chain[-4:] == ["Blue Harbour", "Its director was Mira Kovac.", "Mira Kovac", "Mira Kovac"]
+
+
+def test_nonsense_matches_less_than_any_paraphrase(default_models):
+    index = Index.open(Path(__file__).parents[1] / "fixtures" / "pinned" / "index")
+    paraphrases = ["which settlement is famed for dairy produce", "movie about a canine that flees home"]
+    nonsense, *real = (results.match for results in index.search(["asdf qwer zxcv", *paraphrases]))
+    assert 0 <= nonsense < min(real) <= 1
+    assert index.search("cheese", retriever="bm25").match is None
