@@ -43,6 +43,25 @@ def test_pyg_model(run):
     assert last < 0.9 * first
 
 
+def test_own_edges(run):
+    before, after, chain = run("own_edges.py").splitlines()
+    assert "errata" not in before and after.endswith("['paper', 'errata']") and chain.endswith("Corrections")
+
+
+def test_learn_edge_weights(run):
+    output = run("learn_edge_weights.py")
+    first, *_, last = map(float, re.findall(r"loss (\S+)", output))
+    before, after = map(float, re.findall(r"new questions: (\S+)", output))
+    assert last < 0.8 * first and after > before
+
+
+def test_compare_runs(run):
+    table = run("compare_runs.py")
+    assert all(
+        re.search(rf"\b{row} +\|", table) for row in ("mg2rag", "reranked", "theirs", "overlap", "dense")
+    )
+
+
 def test_train_and_compare(run, tmp_path, monkeypatch):
     with offline_wandb(tmp_path / "logs", monkeypatch) as logs:
         recall = dict(re.findall(r"(\w+): recall@2 (\S+)", run("train_and_compare.py")))
