@@ -17,7 +17,7 @@ from .topk import stable_topk
 TOLERANCE = 500
 """The L1 error of message passing, in units of ε, at which it ranks as closely as push does."""
 
-PUSH_FROM = 0.1
+PUSH_FROM = 0.15
 """Edges × ε from which push is the faster on a CPU."""
 
 

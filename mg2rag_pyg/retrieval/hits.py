@@ -70,9 +70,8 @@ class _WhenRead:
     def __get__(self, hit: Any, owner: type | None = None) -> Any:
         if hit is None:
             return self
-        evidence, number = hit._evidence
-        with evidence.lock:
-            return vars(hit).setdefault(self.name, getattr(evidence, self.name)(number))
+        with hit._evidence.lock:
+            return vars(hit).setdefault(self.name, getattr(hit._evidence, self.name)(hit._number))
 
 
 @dataclass(frozen=True)
@@ -110,7 +109,13 @@ class Hit:
         """Hit `number` of a search's `evidence`, which gives the other fields when they are read."""
         hit = object.__new__(cls)
         vars(hit).update(
-            document_id=id, score=score, text=text, title=title, chunk=chunk, _evidence=(evidence, number)
+            document_id=id,
+            score=score,
+            text=text,
+            title=title,
+            chunk=chunk,
+            _evidence=evidence,
+            _number=number,
         )
         return hit
 
