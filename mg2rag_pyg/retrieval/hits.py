@@ -54,11 +54,13 @@ class Step:
     """One link of an evidence chain. Entities belong to no one document, so theirs is None.
 
     `kind` is region, image, sentence, entity or chunk, or a node type that was added to the graph.
+    `relation` names the edge from the step before, if that is a link between documents or an added edge.
     """
 
     kind: str
     label: str
     document_id: str | None = None
+    relation: str | None = None
 
 
 class _WhenRead:
@@ -128,12 +130,21 @@ for _name in ("position", "metadata", "sentence", "images", "chain", "match", "c
 
 
 class Node(NamedTuple):
-    """`kind` is chunk, image or entity, and `score` its PageRank. A hit's `rank` counts from 0."""
+    """A node of a `Subgraph`.
+
+    Attributes:
+        kind: chunk, image or entity, or a node type that was added to the graph.
+        score: Its PageRank.
+        rank: For a hit, its place in the results, from 0.
+        chain: For a hit, the positions in `Subgraph.nodes` that its chain passes, ending in its own.
+            A sentence counts as its chunk, and a region as its image.
+    """
 
     kind: str
     label: str
     score: float
     rank: int | None = None
+    chain: tuple[int, ...] = ()
 
 
 class Subgraph(NamedTuple):
@@ -161,11 +172,12 @@ class Results(list[Hit]):
         return max((hit.match for hit in self if hit.match is not None), default=None)
 
     def subgraph(self) -> Subgraph:
-        """Up to 40 nodes around the first 20 hits. Hits that are parted from their index stand alone."""
+        """The first 20 hits, their chains, and neighbours up to 40 nodes. Pickled hits stand alone."""
         if self._surround is not None:
             return self._surround(self)
         nodes = [
-            Node("chunk", hit.title or hit.document_id, hit.score, rank) for rank, hit in enumerate(self)
+            Node("chunk", hit.title or hit.document_id, hit.score, rank, (rank,))
+            for rank, hit in enumerate(self)
         ]
         return Subgraph(nodes, [])
 
