@@ -84,6 +84,7 @@ def test_an_added_edge_type_is_walked_and_shown(index, graph, method, solver):
     results = index.search(QUESTION, k, retriever=mine)
     [review] = [hit for hit in results if hit.document_id == "review"]
     assert [step.document_id for step in review.chain[-2:]] == ["film", "review"]
+    assert review.chain[-1].relation == "cites"
     assert "cites" in {relation for *_, relation in results.subgraph().edges}
 
 

@@ -14,16 +14,15 @@ from ...graph.columns import Items, strings
 from ...graph.schema import CHUNK
 from ...storage.snapshot import Snapshot
 from ..hits import Copy, Hit, ImageMatch, Position, Results, Step, Subgraph
-from ..lookup.sentences import score_sentences
 from ..lookup.space import SearchSpace
 from ..queries import QueryBatch
 from ..retriever import Paths, Retriever
+from .marks import mark_sentences
 from .pictures import image_matches
 from .steps import Steps
 from .strength import match_strength
 from .subgraph import surround
 
-_LEXICAL = 4  # z-scores that a sentence gains by holding all of the question's terms
 _SCORED_NODES = 1024  # of a query, whose PageRank a subgraph may show
 
 
@@ -136,12 +135,10 @@ class Evidence:
     @cached_property
     @torch.no_grad()
     def _marks(self) -> list[list[int]]:
-        """The span of each hit's best sentence: by the question's meaning and terms, or by a lone photo."""
-        space, batch = self.space, self.batch
-        sentence, score = score_sentences(space, batch, self._on_device(self.ranked), _LEXICAL)
-        if batch.text is None and batch.photo is not None:
-            score = score + space.match(batch, "photo", "sentences").cosine(sentence)
-        best = sentence.gather(2, score.argmax(2, keepdim=True))[..., 0].cpu().numpy()[self.found]
+        """The span of each hit's marked sentence."""
+        paths = list(map(self._path, self.query.tolist(), self.chunk.tolist()))
+        marked = mark_sentences(self._steps, self.batch, self._on_device(self.ranked), paths)
+        best = marked.cpu().numpy()[self.found]
         sentences = Items.of(self.snapshot.rows, "sentences")
         spans = np.stack([sentences["start"][best], sentences["end"][best]], axis=1)
         return (spans - self._chunks["start"][self.chunk, None]).tolist()

@@ -1,18 +1,20 @@
 """Nodes and paths in words."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import pyarrow as pa
 
 from ...graph.columns import Items
 from ...graph.entities import spelling
-from ...graph.schema import CHUNK, ENTITY, IMAGE, SHOWN_IN, store_of
+from ...graph.schema import CHUNK, DEPICTS, ENTITY, IMAGE, MENTIONS, RELATED, SHOWN_IN, edge_types, store_of
 from ..hits import Step
 from ..lookup.space import SearchSpace
 from .flow import first_nodes
 
 _OPENING = 60  # characters that stand for a chunk with no title
+_IMPLIED = {kind[1] for kind in (MENTIONS, RELATED, DEPICTS)}  # relations that their ends' kinds tell
 
 
 class Steps:
@@ -22,14 +24,30 @@ class Steps:
         self.rows, self.space, self.graph, self.first = rows, space, space.graph, first_nodes(space)
 
     def read(self, path: Sequence[int]) -> tuple[Step, ...]:
-        """A path as a chain, with the sentence through which a chunk or a region leads to an entity."""
+        """A path as a chain."""
+        nodes = self.complete(path)
+        relations = [None, *(self._relation(source, target) for source, target in pairwise(nodes))]
+        steps: dict[Step, str | None] = {}
+        for node, relation in zip(nodes, relations, strict=True):
+            steps.pop(step := self.step(node), None)  # of steps that read the same, the last is kept
+            steps[step] = relation
+        return tuple(replace(step, relation=relation) for step, relation in steps.items())
+
+    def complete(self, path: Sequence[int]) -> list[int]:
+        """A path with each sentence by which it comes to an entity, and with a first sentence's chunk."""
         nodes = list(path[:1])
         for source, target in pairwise(path):
             nodes += [*self._sentence_between(source, target), target]
-        kind, row = self.split(nodes[0])
-        if kind == "sentence" and (chunk := int(self.graph.sentence_chunk[row])) not in nodes:
+        if self.split(nodes[0])[0] == "sentence" and (chunk := self.whole(nodes[0])) not in nodes:
             nodes.insert(0, chunk)
-        return tuple(reversed(dict.fromkeys(map(self.step, reversed(nodes)))))
+        return nodes
+
+    def whole(self, node: int) -> int:
+        """The graph's node that a sentence or a region is part of. Any other node is itself."""
+        kind, row = self.split(node)
+        if kind == "sentence":
+            return self.first[CHUNK] + int(self.graph.sentence_chunk[row])
+        return self.first[IMAGE] + int(self.graph.region_image[row]) if kind == "region" else node
 
     def split(self, node: int) -> tuple[str, int]:
         """A node's kind, and its row among those of that kind."""
@@ -66,6 +84,16 @@ class Steps:
             entities, confidence = shown.target[shown.of(row)], shown.values["confidence"][shown.of(row)]
             label = f"{self.entity_name(int(entities[confidence.argmax()]))} in {label}"
         return Step(kind, label, self.rows["id"][int(self.graph[IMAGE].document[image])].as_py())
+
+    def _relation(self, source: int, target: int) -> str | None:
+        """The relation of an edge from `source` to `target`, unless it is one that goes without saying."""
+        (kind, row), (target_kind, target_row) = self.split(source), self.split(target)
+        for head, relation, tail in edge_types(self.graph):
+            if (head, tail) == (kind, target_kind) and relation not in _IMPLIED:
+                sources, targets = self.graph[head, relation, tail].edge_index
+                if (targets[sources == row] == target_row).any():
+                    return relation
+        return None
 
     def _sentence_between(self, source: int, target: int) -> list[int]:
         """The first sentence that mentions the entity `target`, in a chunk or beside a region's image."""

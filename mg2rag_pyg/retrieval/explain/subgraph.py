@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -26,10 +27,12 @@ def surround(steps: Steps, paths: Sequence[Sequence[int]], pagerank: Mapping[int
     hits = [path[-1] for path in paths]
     shared = Counter(target for _, _, target in _edges_from(space, hits) if target >= space.num_chunks)
     near = sorted(shared, key=lambda node: (shared[node] < 2, -(pagerank or {}).get(node, 0), node))
-    passed = [node for path in paths for node in path if node < space.num_nodes]
-    slot = {node: i for i, node in enumerate(list(dict.fromkeys([*hits, *passed, *near]))[:_NODES])}
+    chains = [[node for node, _ in groupby(map(steps.whole, steps.complete(path)))] for path in paths]
+    passed = dict.fromkeys([*hits, *(node for chain in chains for node in chain)])
+    shown = list(passed | dict.fromkeys(near))[: max(_NODES, len(passed))]
+    slot = {node: i for i, node in enumerate(shown)}
     between: dict[tuple[int, int], str] = {}
-    for relation, source, target in _edges_from(space, list(slot)):
+    for relation, source, target in _edges_from(space, shown):
         if target in slot:
             between.setdefault((min(source, target), max(source, target)), relation)
     links = [(slot[source], slot[target], relation) for (source, target), relation in between.items()]
@@ -41,7 +44,8 @@ def surround(steps: Steps, paths: Sequence[Sequence[int]], pagerank: Mapping[int
     nodes = []
     for node in slot:
         step, rank = steps.step(node), hits.index(node) if node in hits else None
-        nodes.append(Node(step.kind, step.label, pagerank.get(node, 0.0), rank))
+        chain = () if rank is None else tuple(slot[own] for own in chains[rank])
+        nodes.append(Node(step.kind, step.label, pagerank.get(node, 0.0), rank, chain))
     return Subgraph(nodes, links)
 
 
