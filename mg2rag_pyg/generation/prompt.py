@@ -8,7 +8,7 @@ from string import ascii_uppercase
 
 from ..documents import ImageSource, Query
 from ..errors import InputError
-from ..retrieval.hits import Hit, ImageMatch, Results
+from ..retrieval.hits import Hit, ImageMatch, Results, Step
 from .generator import Generator
 
 BUDGET = 6000
@@ -92,14 +92,23 @@ def _compose(query: Query, passages: Sequence[Hit], choices: Sequence[str]) -> P
         for image in hit.images:
             images.append(image.path)
             lines.append(f"(Image {len(images)} belongs to this passage.)")
-        # A sentence on the chain is part of a passage; its other steps say how the passages connect.
-        steps = list(dict.fromkeys(step.label for step in hit.chain if step.kind != "sentence"))
-        if len(steps) > 1:
+        if len(steps := _chain_words(hit.chain, passages)) > 1:
             lines.append(f"(Found via: {' -> '.join(steps)})")
         blocks.append("\n".join(lines))
     if query.image is not None and len(images) > 1:
         blocks.insert(0, "The question is about image 1.")
     return Prompt(prompt_text(query.text, blocks, choices), tuple(passages), tuple(images))
+
+
+def _chain_words(chain: Sequence[Step], passages: Sequence[Hit]) -> list[str]:
+    """A chain's steps. A sentence is quoted whole, unless the model reads it in one of the `passages`."""
+    words = []
+    for step in chain:
+        if step.kind != "sentence":
+            words.append(f"({step.relation}) {step.label}" if step.relation else step.label)
+        elif not any(step.label in " ".join(passage.text.split()) for passage in passages):
+            words.append(f'"{step.label}"')
+    return list(dict.fromkeys(words))
 
 
 def _excerpt(hit: Hit, length: int) -> Hit:

@@ -6,6 +6,7 @@ from sample_hits import hit, image, results, two_hops
 
 from mg2rag_pyg.errors import InputError, ModelError
 from mg2rag_pyg.generation import NOTHING_FOUND, Generator, answer, check_options, load_generator, prompt_text
+from mg2rag_pyg.retrieval.hits import Step
 
 
 class Recorder(Generator):
@@ -40,6 +41,14 @@ def test_chains_can_be_left_out(tmp_path):
     reply = answer(two_hops(tmp_path), Recorder(), chains=False)
     assert "->" not in reply.prompt
     assert not any(passage.chain for passage in reply.passages)
+
+
+def test_a_linking_sentence_reaches_the_model_once_and_whole():
+    sentence = f"It was {'very ' * 60}late when Mira came."
+    chain = [Step("chunk", "A"), Step("sentence", sentence), Step("entity", "Mira"), Step("chunk", "B")]
+    first, second = hit(sentence, "A"), hit("Born in Zagreb.", "B", chain=chain)
+    for found in results(first, second), results(second):
+        assert answer(found, Recorder()).prompt.count(sentence) == 1
 
 
 @pytest.mark.parametrize("limit", ["budget", "context"])
