@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     skipped: list[str] = []
 
     def skip(source: str, reason: str) -> None:
-        from ..display.terminal import printable
+        from ..display.wording import printable
 
         skipped.append(source)
         print(printable(f"skipped {source}: {reason}"), file=sys.stderr)

@@ -65,7 +65,7 @@ def _search(index: Any, queries: list[Any], options: dict[str, Any], args: argpa
     from tqdm import tqdm
 
     from ..display import format_results, to_json
-    from ..display.terminal import printable
+    from ..display.wording import printable
     from ..retrieval.trec import write_run
 
     found = []

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import html
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -14,11 +15,12 @@ from ..documents import ImageSource
 from ..documents.images import load_image
 from ..generation import Answer
 from ..generation.generator import data_url
-from ..retrieval.hits import Results
+from ..retrieval.hits import Hit, ImageMatch, Results
 from .layout import draw
-from .terminal import place, printable, shorten
+from .wording import direct_match, place, printable, shorten, step_labels
 
 _IMAGES_PER_HIT = 4
+_ENLARGED = 1024  # pixels a side
 
 
 class Picture(NamedTuple):
@@ -36,18 +38,28 @@ def picture(source: ImageSource, side: int = 640) -> Picture:
 def render(found: Results | Answer) -> str:
     """The query, the answer if there is one, each hit with its evidence, and the subgraph around them."""
     answer, results = (found, found.results) if isinstance(found, Answer) else (None, found)
-    hits = [*answer.passages, *results[len(answer.passages) :]] if answer else results
-    paths = dict.fromkeys(image.path for hit in hits for image in hit.images[:_IMAGES_PER_HIT])
+    hits = list(results)
+    for rank, passage in enumerate(answer.passages if answer else ()):
+        hits[rank] = replace(passage, chain=hits[rank].chain)  # even if the prompt left it out
+    images = [_images(hit) for hit in hits]
+    paths = dict.fromkeys(image.path for own in images for image in own)
     return fill(
         "results.html",
         query=results.query,
-        photo=None if results.query.image is None else picture(results.query.image),
+        match=results.match,
+        photo=None if results.query.image is None else picture(results.query.image, _ENLARGED),
         answer=answer,
         hits=hits,
-        images_per_hit=_IMAGES_PER_HIT,
-        pictures={path: (number, picture(path)) for number, path in enumerate(paths) if path.exists()},
-        graph=draw(results.subgraph()),
+        images=images,
+        pictures={path: (number, picture(path, _ENLARGED)) for number, path in enumerate(paths)},
+        graph=draw(results.subgraph(), [hit.score for hit in hits]),
     )
+
+
+def _images(hit: Hit) -> list[ImageMatch]:
+    """The picture of the hit's page, if it has one, and then its best images."""
+    images = [image for image in hit.images if image.path.exists()]
+    return sorted(images, key=lambda image: image.name != f"page {hit.position.page}")[:_IMAGES_PER_HIT]
 
 
 def embed(found: Results | Answer) -> str:
@@ -59,7 +71,7 @@ def embed(found: Results | Answer) -> str:
 
 def fill(template: str, **values: Any) -> str:
     """Render a template that extends `shell.html`. Every string in `values` is shown as text."""
-    return printable(_environment().get_template(template).render(values))
+    return printable(_environment().get_template(template).render(values), directions=True)
 
 
 @cache
@@ -71,10 +83,11 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(place=place, shorten=shorten)
+    environment.filters.update(place=place, shorten=shorten, step_labels=step_labels)
+    environment.globals.update(direct_match=direct_match)
     # The page's policy admits this one style sheet and this one script, by their hashes.
-    for name, file in ("style", "page.css"), ("script", "graph.js"):
-        text = (files(__package__) / "templates" / file).read_text(encoding="utf-8")
+    for name, parts in ("style", ["page.css"]), ("script", ["pictures.js", "labels.js", "graph.js"]):
+        text = "".join((files(__package__) / "templates" / part).read_text("utf-8") for part in parts)
         digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
         environment.globals.update({name: Markup(text), f"{name}_hash": digest})
     return environment

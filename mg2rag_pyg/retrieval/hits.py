@@ -47,6 +47,8 @@ class ImageMatch:
     path: Path
     score: float | None
     regions: tuple[RegionMatch, ...]
+    box: tuple[float, float, float, float] | None = None
+    """The part that matches the query best, which may be all of it. None if the query is not of a picture."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from PIL import Image
 from sample_hits import hit, results, two_hops
 
@@ -10,7 +11,9 @@ from mg2rag_pyg.retrieval.hits import Step
 
 def test_a_hit_shows_its_place_sentence_regions_and_chain(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
-    assert format_results(two_hops(tmp_path)).splitlines()[4:] == [
+    assert format_results(two_hops(tmp_path)).splitlines()[3:] == [
+        "    A direct match in meaning, not in words.",
+        "",
         " 2. Mira Kovac  (0.25)",
         "    id-Mira Kovac · people.pdf · page 3 · Early life",
         "    She was born in Zagreb.",
@@ -18,6 +21,19 @@ def test_a_hit_shows_its_place_sentence_regions_and_chain(tmp_path, monkeypatch)
         "    via: [chunk] Blue Harbour → [entity] Mira Kovac → [chunk] Mira Kovac",
     ]
     assert format_results(results()) == "No hits."
+
+
+@pytest.mark.parametrize("name", ["Mira Kovac", "mira kovac", "Kovac, Mira"])
+def test_a_sentence_on_a_chain_keeps_the_linking_name(name):
+    sentence = f"It was {'very ' * 60}late when Mira Kovac came, and {'then ' * 60}left."
+    chain = [Step("sentence", sentence), Step("entity", name), Step("chunk", "Title", relation="cites")]
+    shown = " ".join(format_results([hit("Text.", chain=chain)]).split())
+    assert "late when Mira Kovac" in shown and shown.endswith("→ (cites) [chunk] Title")
+    assert (sentence in shown) == ("," in name)
+
+
+def test_direction_marks_leave_no_trace():
+    assert format_results([hit("في \u2066Zagreb\u2069 \u202bهنا\u202c")]).endswith("في Zagreb هنا")
 
 
 def test_no_text_controls_the_terminal():

@@ -1,6 +1,6 @@
 from xml.etree import ElementTree
 
-from browser import MARKUP, chromium, select
+from browser import MARKUP, PHONE, boxes, chromium, select
 from fakes import picture
 from sample_hits import hit, results
 
@@ -34,6 +34,11 @@ def test_the_page_has_the_table_the_plot_and_the_disagreements(tmp_path):
         table = select(page, "#figures")[0]
         assert table.get_property("scrollWidth") == table.get_property("clientWidth")
         assert page.get_log("browser") == []
+
+        page = show(render(report, lambda question: []), PHONE)
+        page.execute_script("figures.scrollLeft = 1000")
+        assert page.execute_script("return figures.scrollLeft") > 20
+        assert boxes(page, "#figures td")[0]["left"] >= boxes(page, "#figures")[0]["left"]
 
 
 def test_tied_curves_do_not_hide_each_other():

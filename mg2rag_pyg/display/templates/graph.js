@@ -1,64 +1,123 @@
-const svg = document.getElementById("graph");
-const cards = [...document.querySelectorAll(".hit")];
-const nodes = [...svg.querySelectorAll(".node")].reverse(); // the hits are painted last, on top
-const edges = [...svg.querySelectorAll(".edge")].map((line) => ({
-  line,
-  ends: line.dataset.ends.split(" ").map((i) => nodes[i]),
-}));
+// The graph is drawn in screen pixels, so that its labels have one size at any width.
+function startGraph(svg) {
+  const numbers = (text) => text.split(" ").map(Number);
+  const cards = [...document.querySelectorAll(".hit")];
+  const [labels, leaders] = [".name", ".leader"].map((selector) => svg.querySelectorAll(selector));
+  const layout = { width: svg.viewBox.baseVal.width, height: svg.viewBox.baseVal.height };
+  const nodes = [...svg.querySelectorAll(".node")].map((element, i) => ({
+    element,
+    label: labels[i],
+    leader: leaders[i],
+    card: cards[element.dataset.hit],
+    at: numbers(element.dataset.at), // in the layout's units
+    radius: element.querySelector("circle").r.baseVal.value,
+  }));
+  const edges = [...svg.querySelectorAll(".edge")].map((line) => ({
+    line,
+    ends: numbers(line.dataset.ends).map((i) => nodes[i]),
+  }));
+  const hits = nodes.filter((node) => node.card);
+  for (const hit of hits) hit.chain = numbers(hit.element.dataset.chain).map((i) => nodes[i]);
+  const byImportance = [...hits, ...nodes.slice(hits.length).sort((a, b) => b.radius - a.radius)];
+  let frame = layout;
+  let current; // the node that is pointed at, or else has the focus
 
-// Hide each label that would cover a node or a more important label. Pointing at a node shows its neighbours' too.
-function declutter() {
-  const weight = (node) => node.querySelector("circle").r.baseVal.value + ("hit" in node.dataset ? 100 : 0);
-  const box = (node, part) => node.querySelector(part).getBoundingClientRect();
-  const taken = [];
-  for (const node of [...nodes].sort((a, b) => weight(b) - weight(a))) {
-    const a = box(node, ".name");
-    const others = nodes.filter((other) => other !== node && ("hit" in other.dataset || !("hit" in node.dataset)));
-    const obstacles = [...taken, ...others.map((other) => box(other, "circle"))];
-    const covered = obstacles.some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom);
-    node.classList.toggle("quiet", covered);
-    if (!covered) taken.push(a);
+  function fit() {
+    frame = svg.getBoundingClientRect();
+    svg.setAttribute("viewBox", `0 0 ${frame.width} ${frame.height}`);
+    for (const node of nodes) node.labelWidth = node.label.getBBox().width;
+    draw();
   }
-}
 
-function highlight(node) {
-  const incident = edges.filter(({ ends }) => ends.includes(node));
-  const near = new Set([node, ...incident.flatMap(({ ends }) => ends)]);
-  svg.classList.toggle("focused", Boolean(node));
-  for (const other of nodes) other.classList.toggle("near", near.has(other));
-  for (const edge of edges) edge.line.classList.toggle("near", incident.includes(edge));
-  cards.forEach((card, rank) => card.classList.toggle("near", String(rank) === node?.dataset.hit));
-}
-
-function move(node, event) {
-  const point = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
-  const { width, height } = svg.viewBox.baseVal;
-  const [x, y] = [Math.max(0, Math.min(point.x, width)), Math.max(0, Math.min(point.y, height))];
-  node.setAttribute("transform", `translate(${x} ${y})`);
-  for (const { line, ends } of edges.filter(({ ends }) => ends.includes(node))) {
-    line.setAttribute(`x${ends.indexOf(node) + 1}`, x);
-    line.setAttribute(`y${ends.indexOf(node) + 1}`, y);
+  function draw() {
+    for (const node of nodes) {
+      node.x = (node.at[0] * frame.width) / layout.width;
+      node.y = (node.at[1] * frame.height) / layout.height;
+      node.element.setAttribute("transform", `translate(${node.x} ${node.y})`);
+    }
+    for (const { line, ends: [a, b] } of edges) setAttributes(line, { x1: a.x, y1: a.y, x2: b.x, y2: b.y });
+    highlight(current);
   }
+
+  // A hit lights its chain, any other node its neighbours, and no node the whole graph.
+  function highlight(node) {
+    current = node;
+    const chain = node?.chain ?? [];
+    const steps = chain.slice(1).map((next, i) => [chain[i], next]);
+    const isStep = (ends) => steps.some((step) => step.every((end) => ends.includes(end)));
+    const lit = edges.filter(({ ends }) => (node?.chain ? isStep(ends) : ends.includes(node)));
+    const near = node ? [...new Set([node, ...chain, ...lit.flatMap(({ ends }) => ends)])] : [];
+    svg.classList.toggle("focused", Boolean(node));
+    for (const edge of edges) edge.line.classList.toggle("near", lit.includes(edge));
+    for (const other of nodes) {
+      other.element.classList.toggle("near", near.includes(other));
+      other.card?.classList.toggle("near", other === node);
+      other.card?.classList.toggle("passed", other !== node && chain.includes(other));
+      for (const part of [other.label, other.leader]) part.classList.add("quiet");
+    }
+    const arrows = steps.map(([a, b]) => ({ x: (a.x + b.x) / 2, y: (a.y + b.y) / 2, radius: 5 }));
+    const trail = steps.map(([a, b], i) => `M${[a, arrows[i], b].map(({ x, y }) => `${x} ${y}`)}`);
+    svg.querySelector("#trail").setAttribute("d", trail.join(""));
+    if (node) placeLabels(near, () => Infinity, arrows.map(square), frame);
+    else placeLabels(byImportance, (other) => (other.card ? 20 : 2), [], frame);
+  }
+
+  function highlightFocused() {
+    const holdsFocus = (target) => target?.contains(document.activeElement);
+    highlight(nodes.find((node) => holdsFocus(node.element) || holdsFocus(node.card)));
+  }
+
+  function follow(node, target) {
+    // Not pointerenter, which also fires when the keyboard scrolls the page under a resting pointer.
+    target.addEventListener("pointermove", () => node === current || highlight(node));
+    target.addEventListener("pointerleave", () => node === current && highlightFocused());
+  }
+
+  // Enter, or a click on `button`, takes the focus from one element to the other.
+  function lead(from, button, to, view) {
+    const go = () => {
+      to.focus({ preventScroll: true });
+      view.scrollIntoView({ block: "nearest" });
+    };
+    from.addEventListener("keydown", (event) => event.key === "Enter" && event.target === from && go());
+    button.addEventListener("click", () => button.dataset.dragged || go());
+  }
+
+  function makeDraggable(node) {
+    const { element } = node;
+    let press;
+    element.addEventListener("pointerdown", (event) => {
+      press = event;
+      delete element.dataset.dragged;
+      element.setPointerCapture(event.pointerId);
+    });
+    element.addEventListener("pointermove", (event) => {
+      if (!element.hasPointerCapture(event.pointerId)) return;
+      if (Math.hypot(event.clientX - press.clientX, event.clientY - press.clientY) > 3) element.dataset.dragged = true;
+      if (!element.dataset.dragged) return;
+      const { left, top, width, height } = svg.getBoundingClientRect();
+      node.at = [
+        clamp((event.clientX - left) / width, 0.03, 0.97) * layout.width,
+        clamp((event.clientY - top) / height, 0.03, 0.97) * layout.height,
+      ];
+      draw();
+    });
+  }
+
+  for (const node of nodes) {
+    follow(node, node.element);
+    makeDraggable(node);
+  }
+  for (const hit of hits) {
+    const button = hit.card.querySelector(".trace");
+    button.hidden = false;
+    follow(hit, hit.card);
+    lead(hit.card, button, hit.element, svg);
+    lead(hit.element, hit.element, hit.card, hit.card);
+  }
+  for (const type of ["focusin", "focusout"]) document.body.addEventListener(type, highlightFocused);
+  fit();
+  new ResizeObserver(fit).observe(svg.parentElement);
 }
 
-for (const node of nodes) {
-  const card = cards[node.dataset.hit];
-  const reveal = () => card?.scrollIntoView({ block: "center" });
-  let press, dragged;
-  for (const target of card ? [node, card] : [node]) {
-    target.onpointerenter = target.onfocus = () => highlight(node);
-    target.onpointerleave = target.onblur = () => highlight(null);
-  }
-  node.onkeydown = (event) => event.key === "Enter" && reveal();
-  node.onpointerdown = (event) => {
-    [press, dragged] = [event, false];
-    node.setPointerCapture(event.pointerId);
-  };
-  node.onpointermove = (event) => {
-    if (!node.hasPointerCapture(event.pointerId)) return;
-    dragged ||= Math.hypot(event.clientX - press.clientX, event.clientY - press.clientY) > 3;
-    if (dragged) move(node, event);
-  };
-  node.onpointerup = () => (dragged ? declutter() : reveal());
-}
-declutter();
+document.querySelectorAll("#graph").forEach(startGraph);
