@@ -16,10 +16,16 @@ every_format = pytest.mark.parametrize("stored", [STORED.with_name(f"index-{n + 
 
 
 @every_format
-def test_a_stored_index_ranks_as_a_fresh_one_and_is_not_written_to(stored, tmp_path):
+def test_a_stored_index_finds_what_a_fresh_one_does_and_is_not_written_to(stored, tmp_path):
     before = contents(stored)
     assert sum(map(len, before.values())) < 150_000
-    assert rankings(reopen(stored)) == rankings(build(DOCUMENTS, tmp_path))
+    found, fresh = rankings(reopen(stored)), rankings(build(DOCUMENTS, tmp_path))
+    if stored != STORED:  # until its next commit it lacks some links, which move the scores
+        found, fresh = (
+            {name: [[hit[:3] for hit in hits[:1]] for hits in own] for name, own in ranked.items()}
+            for ranked in (found, fresh)
+        )
+    assert found == fresh
     assert contents(stored) == before
 
 

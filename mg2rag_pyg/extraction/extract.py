@@ -18,6 +18,7 @@ from .models import Models
 from .pictures import add_image_columns
 from .roles import Parse
 from .schema import JPEGS, SCHEMA
+from .spellings import add_spellings
 from .structure import join_parses, text_columns
 
 _NAME_PROMPT = "a photo of a {}."
@@ -60,9 +61,10 @@ def extract(documents: Sequence[Document], models: Models, parsed: Sequence[Pars
             row[f"{level}_text"] = [own_vectors]
     add_image_columns(documents, rows, models)
     schema = SCHEMA.append(JPEGS)
-    return pa.table(
+    table = pa.table(
         [_column(field, [row.get(field.name) for row in rows]) for field in schema], schema=schema
     )
+    return add_spellings(table, config.parser)
 
 
 def embed_joint(table: pa.Table, models: Models) -> pa.Table:

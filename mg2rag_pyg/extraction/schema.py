@@ -20,6 +20,18 @@ class Role(IntEnum):
     TITLE = 4
 
 
+class Naming(IntEnum):
+    """Why a run of words means an entity, which decides where it is taken to."""
+
+    TOPIC = 0  # a topic's name: with a capital, or at any case if it has three words or more
+    EXACT = 1  # an identifier, a lower-case title, or what an acronym stands for: in any case
+    RARE = 2  # a short title: also in lower case, unless many documents have it so
+    PART = 3  # a first name or a surname, if all that have it share one `meaning`
+    ACRONYM = 4  # likewise, if it has one meaning
+    EXPANSION = 5  # an acronym's words, as a name of its `meaning`, the acronym, where that is a topic
+    GUESS = 6  # a part of what only looks like a person's name: a PART, unless the name has an everyday word
+
+
 _INT, _KEY, _TEXT, _REAL = pa.int32(), pa.int64(), pa.large_string(), pa.float32()
 _VECTORS = pa.large_list(pa.float16())
 
@@ -45,6 +57,8 @@ SCHEMA = pa.schema(
         "mentions": _items(sentence=_INT, entity=_INT),
         "relations": _items(head=_INT, predicate=_TEXT, tail=_INT),
         "links": _items(chunk=_INT, target=_TEXT),
+        "literals": _items(chunk=_INT, place=_INT, term=_KEY),  # `place`: its sentence in the chunk, or -1
+        "namings": _items(key=_KEY, entity=_INT, kind=pa.int8(), meaning=_KEY),
         "images": _items(digest=_TEXT, name=_TEXT),
         "placements": _items(image=_INT, chunk=_INT),
         "regions": _items(image=_INT, left=_REAL, top=_REAL, right=_REAL, bottom=_REAL),
@@ -58,6 +72,9 @@ SCHEMA = pa.schema(
         "entities_joint": _VECTORS,
     }
 )
+
+SPELLINGS = ("literals", "namings")
+"""The columns that `add_spellings` fills. In rows of format 1 they are null until the next commit."""
 
 JPEGS = pa.field("jpegs", pa.large_list(pa.large_binary()))
 """A further column on fresh rows: each image's copy for the index, which storage moves into files."""

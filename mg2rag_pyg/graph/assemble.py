@@ -97,6 +97,8 @@ def _add_mentions(
     _connect(
         graph, schema.MENTIONED_IN, edges.index[::-1], **{name: own.copy() for name, own in roles.items()}
     )
+    for name, tensor in _tensors(**mentions.tables).items():
+        graph[name] = tensor
     pairs = torch.from_numpy(Pairs.of(mentions.sentence, mentions.entity).index)
     graph.sentence_incidence = incidence(pairs, len(sentence_bit), graph[ENTITY].num_nodes)
 

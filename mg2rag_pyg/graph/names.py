@@ -9,7 +9,7 @@ _TILE = 2**16  # runs hashed at a time, so that they stay in the cache
 
 
 class NameMatcher:
-    """A dictionary of ascending name keys, matched against every run of words at once."""
+    """A dictionary of ascending name keys, which may repeat, matched against every run of words at once."""
 
     def __init__(self, keys: np.ndarray) -> None:
         self.keys = keys
@@ -31,20 +31,23 @@ class NameMatcher:
     def _find(self, word: np.ndarray, sentence: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         likely = []
         run = np.zeros(len(word) + 1, np.int64)
-        for length in range(1, LONGEST_NAME + 1):
+        for length in range(1, min(LONGEST_NAME, len(word) + 1) + 1):
             run = run[:-1] * NAME_BASE + word[length - 1 :]
             start = np.flatnonzero(self.seen.take(run & self.mask))
             likely.append((start, np.full(len(start), length), run[start]))
         start, size, key = map(np.concatenate, zip(*likely, strict=True))
         kept = self.seen.take(key >> 32 & self.mask) & (sentence[start] == sentence[start + size - 1])
         start, size, key = start[kept], size[kept], key[kept]
-        slot = self.keys.searchsorted(key).clip(max=len(self.keys) - 1)
-        found = self.keys[slot] == key
-        return start[found], size[found], slot[found]
+        first = self.keys.searchsorted(key)
+        count = self.keys.searchsorted(key, "right") - first
+        slot = (first + count - count.cumsum()).repeat(count) + np.arange(count.sum())
+        return start.repeat(count), size.repeat(count), slot
 
 
 def outermost(start: np.ndarray, length: np.ndarray) -> np.ndarray:
-    """The positions of the matches that lie inside no other."""
-    order = np.lexsort((-length, start))
+    """The positions of the matches that lie inside no longer one."""
+    order = np.argsort(span := start * (LONGEST_NAME + 1) - length)
     end = (start + length)[order]
-    return order[end > np.maximum.accumulate(np.concatenate([[0], end]))[:-1]]
+    reaches_further = end > np.maximum.accumulate(np.concatenate([[0], end]))[:-1]
+    first_alike = np.maximum.accumulate(np.arange(len(order)) * (np.diff(span[order], prepend=0) != 0))
+    return order[reaches_further[first_alike]]

@@ -8,7 +8,18 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from .assemble import incidence
-from .schema import CHUNK, ENTITY, IMAGE, MENTIONED_IN, MENTIONS, RELATED, Role, edge_types
+from .schema import (
+    CHUNK,
+    ENTITY,
+    IMAGE,
+    MENTIONED_IN,
+    MENTIONS,
+    RELATED,
+    SENTENCE_BITS,
+    Naming,
+    Role,
+    edge_types,
+)
 
 
 def restrict(whole: HeteroData, allowed: Tensor) -> HeteroData:
@@ -32,7 +43,8 @@ def restrict(whole: HeteroData, allowed: Tensor) -> HeteroData:
     _drop_barred_relations(graph, documents)
     _keep_entries(graph, "region", usable[IMAGE][graph.region_image][graph.region_incidence.indices()[0]])
     _keep_entries(graph, "sentence", allowed[graph.sentence_chunk][graph.sentence_incidence.indices()[0]])
-    _drop_barred_names(graph)
+    if "naming_key" in graph:
+        _drop_barred_names(graph, documents)
     return graph
 
 
@@ -75,22 +87,52 @@ def _drop_barred_relations(graph: HeteroData, documents: Tensor) -> None:
     _keep_edges(graph, RELATED, share > 0)
 
 
-def _drop_barred_names(graph: HeteroData) -> None:
-    """A mention that the parser missed stands only while an allowed document has that name as its topic."""
-    kinds = {kind: side for kind, side in ((MENTIONS, 1), (MENTIONED_IN, 0)) if kind in edge_types(graph)}
-    size, device = graph[ENTITY].num_nodes, graph.sentence_chunk.device
-    topic = torch.zeros(size, dtype=torch.bool, device=device)
-    for kind, side in kinds.items():
-        topic[graph[kind].edge_index[side, graph[kind].role >= Role.ALIAS]] = True
-    for kind, side in kinds.items():
+def _drop_barred_names(graph: HeteroData, documents: Tensor) -> None:
+    """A mention that the parser missed stands only while an allowed document states the naming behind it."""
+    stated = torch.isin(graph.stated_document, documents.nonzero())
+    kind = graph.naming_kind[graph.stated_naming]
+    entity = graph.naming_entity[graph.stated_naming]
+    # An expansion is owed both to the document that defines the acronym and to one that is about it.
+    stated &= (kind != Naming.EXPANSION) | torch.isin(entity, entity[stated & (kind == Naming.TOPIC)])
+    graph.stated_naming, graph.stated_document = graph.stated_naming[stated], graph.stated_document[stated]
+    size, sentence = graph[ENTITY].num_nodes, graph.learned_sentence
+    entity, chunk = graph.naming_entity[graph.learned_naming], graph.sentence_chunk[sentence]
+    stands = torch.isin(graph.learned_naming, graph.stated_naming)
+    readable = torch.isin(graph[CHUNK].document[chunk], documents.nonzero())
+    lost = readable & ~stands
+    if not lost.any():
+        return
+
+    def only_lost(owner: Tensor) -> Tensor:
+        """The lost mentions of an entity that no standing one repeats in the same sentence or chunk."""
+        key = owner * size + entity
+        return lost & ~torch.isin(key, key[readable & stands])
+
+    unnamed = only_lost(sentence) & ~graph.learned_parsed
+    holder, held = graph.sentence_incidence.indices()
+    gone = torch.isin(holder * size + held, (sentence * size + entity)[unnamed])
+    _keep_entries(graph, "sentence", ~gone)
+    edge = chunk * size + entity
+    for kind, side in ((MENTIONS, 0), (MENTIONED_IN, 1)):
+        if kind not in edge_types(graph):
+            continue
         edges = graph[kind]
-        edges.role = edges.role.where(
-            topic[edges.edge_index[side]], torch.minimum(edges.role, edges.parsed_role)
-        )
-        if (dropped := edges.role < 0).any():
-            if kind == MENTIONS:
-                chunk, entity = edges.edge_index[:, dropped]
-                sentence, named = graph.sentence_incidence.indices()
-                gone = torch.isin(graph.sentence_chunk[sentence] * size + named, chunk * size + entity)
-                _keep_entries(graph, "sentence", ~gone)
-            _keep_edges(graph, kind, ~dropped)
+        key = edges.edge_index[side] * size + edges.edge_index[1 - side]
+        falls = torch.isin(key, edge[only_lost(chunk)]) & (edges.role < Role.ALIAS)
+        edges.role = torch.where(falls, torch.minimum(edges.role, edges.parsed_role), edges.role)
+        if kind == MENTIONS:
+            changed = torch.isin(key, edge[unnamed])
+            edges.sentences = edges.sentences.masked_scatter(changed, _sentence_bits(graph, key[changed]))
+        _keep_edges(graph, kind, edges.role >= 0)
+
+
+def _sentence_bits(graph: HeteroData, edge: Tensor) -> Tensor:
+    """The `sentences` of each edge, given as chunk × entities + entity, read anew from M_S."""
+    sentence, entity = graph.sentence_incidence.indices()
+    chunk = graph.sentence_chunk[sentence]
+    own = torch.isin(key := chunk * graph[ENTITY].num_nodes + entity, edge)
+    place = (sentence[own] - torch.searchsorted(graph.sentence_chunk, chunk[own])) % SENTENCE_BITS
+    distinct, slot = edge.unique(return_inverse=True)
+    holds = torch.zeros(len(distinct), SENTENCE_BITS, dtype=torch.long, device=edge.device)
+    holds[torch.searchsorted(distinct, key[own]), place] = 1 << place
+    return holds.sum(1).int()[slot]

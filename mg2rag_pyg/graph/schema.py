@@ -1,6 +1,6 @@
 """The types and attributes of the graph, and the one numbering of its nodes.
 
-With C chunks, I images and E entities; S sentences, R regions, L relations and T terms:
+With C chunks, I images and E entities; S sentences, R regions, L relations, A namings and T terms:
 
     "chunk"        x [C, text width], document [C], title, text; joint [C, joint width]
     "image"        x [I, joint width], document [I]
@@ -13,6 +13,10 @@ With C chunks, I images and E entities; S sentences, R regions, L relations and 
     sentence_chunk [S], sentence_x, sentence_joint, sentence_incidence [S, E] (M_S)
     region_image [R], region_box [R, 4], region_x, region_incidence [R, E] (M_O), region_confidence
     relation_head, relation_tail, relation_document [L], relation_predicate
+    naming_key [A] (ascending), naming_entity, naming_kind, naming_everyday   the words that mean an entity
+    stated_naming, stated_document   which documents give each naming
+    learned_sentence, learned_naming, learned_parsed   the names that the parser missed, or took for phrases
+    term_literals [1]   whether the terms include dates, numbers and codes in one spelling
     term_key [T] (ascending), term_ptr [T + 1], posting_key, posting_weight, posting_sentences
     folder, commit, encoders   which index this is, in which state, and the models behind its vectors
 
@@ -25,9 +29,9 @@ from itertools import accumulate
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
-from ..extraction.schema import Role
+from ..extraction.schema import Naming, Role
 
-__all__ = ["Role"]
+__all__ = ["Naming", "Role"]
 
 CHUNK, IMAGE, ENTITY = NODE_TYPES = "chunk", "image", "multimodal"
 

@@ -16,6 +16,7 @@ from .schema import (
     MENTIONS,
     NODE_TYPES,
     VECTORS,
+    Naming,
     Role,
     node_ranges,
     posting_stride,
@@ -87,6 +88,9 @@ def check_graph(graph: HeteroData) -> None:
     own.index("relation_tail", relations, sizes[ENTITY])
     own.index("relation_document", relations, torch.inf)
     _check_postings(own, sizes[CHUNK])
+    if "naming_key" in graph:  # a graph that was built by hand needs none
+        own.tensor("term_literals", torch.bool, 1)
+        _check_namings(own, len(graph.sentence_chunk), sizes[ENTITY])
 
     joint, widths = "joint" in graph[CHUNK], dict[str, int]()
     for (level, space), (owner, name) in VECTORS.items():
@@ -128,6 +132,17 @@ def _check_incidence(own: _Checked, name: str, rows: int | None, entities: int) 
     own.within(name, entity, entities)
     own.require((matrix.values() == 1).all(), name, "must hold only ones")
     return len(row)
+
+
+def _check_namings(own: _Checked, sentences: int, entities: int) -> None:
+    count = len(own.tensor("naming_key", torch.int64, None))
+    own.index("naming_entity", count, entities)
+    own.within("naming_kind", own.tensor("naming_kind", torch.int8, count), len(Naming))
+    own.tensor("naming_everyday", torch.bool, count)
+    own.index("stated_document", len(own.index("stated_naming", None, count)), torch.inf)
+    learned = len(own.index("learned_sentence", None, sentences))
+    own.index("learned_naming", learned, count)
+    own.tensor("learned_parsed", torch.bool, learned)
 
 
 def _check_postings(own: _Checked, chunks: int) -> None:

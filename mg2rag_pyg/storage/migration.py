@@ -2,13 +2,24 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..extraction.schema import SCHEMA, Role
+from ..extraction.config import ParserConfig
+from ..extraction.schema import SCHEMA, SPELLINGS, Role
+from ..extraction.spellings import add_spellings
 from ..graph.columns import Items
+
+_BATCH = 1024  # rows that are Python objects at a time
 
 
 def upgrade_rows(rows: pa.RecordBatch) -> pa.RecordBatch:
     """Rows of any format as those of the present one. Columns that did not change are not copied."""
+    for name in SPELLINGS:
+        if name not in rows.schema.names:
+            field = SCHEMA.field(name)
+            rows = rows.add_column(
+                rows.schema.get_field_index("images"), field, pa.nulls(len(rows), field.type)
+            )
     if "links" in rows.schema.names:
         return rows
     topics = Items.of(rows, "topics")
@@ -19,6 +30,21 @@ def upgrade_rows(rows: pa.RecordBatch) -> pa.RecordBatch:
     return pa.record_batch(
         [columns[name] for name in SCHEMA.names], SCHEMA.names, metadata=rows.schema.metadata
     )
+
+
+def complete_rows(table: pa.Table, parser: ParserConfig) -> pa.Table:
+    """The rows with the spellings that those of format 1 lack.
+
+    This reads all of their text, so it is left to the first commit, and an index opens without it.
+    """
+    if not table["literals"].null_count:
+        return table
+    lacks = table["literals"].is_null()
+    lacking = table.filter(lacks)
+    parts = [
+        add_spellings(lacking[first : first + _BATCH], parser) for first in range(0, len(lacking), _BATCH)
+    ]
+    return pa.concat_tables([table.filter(pc.invert(lacks)), *parts]).sort_by("id")
 
 
 def _lists(column: str, first: np.ndarray, **fields: np.ndarray) -> pa.Array:

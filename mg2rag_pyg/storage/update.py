@@ -20,6 +20,7 @@ from ..extraction.extract import embed_joint, extract
 from ..extraction.models import Models
 from ..extraction.pictures import IMAGE_SIDE, decode, with_images
 from .manifest import MANIFEST, Manifest, read_manifest
+from .migration import complete_rows
 from .pool import Pool
 from .snapshot import image_path, is_whole_jpeg, read_snapshot
 from .sources import Label, Prune, Sources, labels_of
@@ -103,7 +104,7 @@ def update(writer: Writer, request: Request, models: Models, engine: Engine, pro
     manifest = Manifest(config=models.config, models=models.identities, joint=joint, origins=origins)
     former = old and old.manifest.model_copy(update={"documents": None, "graph": None})
     if after != before or manifest != former:
-        writer.commit(_labelled(pool, after), manifest)
+        writer.commit(complete_rows(_labelled(pool, after), models.config.parser), manifest)
     if before.keys() <= after.keys():  # else the journal goes too, as it may hold what is to be forgotten
         changed = {id for id, label in after.items() if before.get(id) != label}
         for entry, images in pool.unfinished(changed):

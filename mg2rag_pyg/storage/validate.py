@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from torch_geometric.data import HeteroData
 
-from ..extraction.schema import SCHEMA
+from ..extraction.schema import SCHEMA, SPELLINGS
 from ..graph.columns import LEVELS, Items
 from ..graph.schema import CHUNK, ENTITY, IMAGE
 from ..graph.validate import check_graph
@@ -33,7 +33,8 @@ def check_rows(rows: pa.RecordBatch) -> None:
     _require(rows.schema.equals(SCHEMA), "the schema")
     _require(all(np.diff(Items.of(rows, level).first).all() for level in LEVELS[:2]), "chunks")
     for column in SCHEMA:
-        _require(column.name.endswith("_joint") or not rows[column.name].null_count, column.name)
+        may_wait = column.name.endswith("_joint") or column.name in SPELLINGS
+        _require(may_wait or not rows[column.name].null_count, column.name)
         if not (pa.types.is_large_list(column.type) and pa.types.is_struct(column.type.value_type)):
             continue
         items = Items.of(rows, column.name)
@@ -54,7 +55,10 @@ def check_fit(graph: HeteroData, rows: pa.RecordBatch) -> None:
         ("chunk.document", graph[CHUNK].document, len(rows)),
         ("image.document", graph[IMAGE].document, len(rows)),
         ("relation_document", graph.relation_document, len(rows)),
+        ("stated_document", graph.stated_document if "stated_document" in graph else (), len(rows)),
         ("name_row", graph[ENTITY].name_row, len(Items.of(rows, "entities"))),
     ):
         _require(not len(index) or index.max() < end, name)
+    for name in ("naming_key", "term_literals"):
+        _require(name in graph or rows["namings"].null_count, name)
     _require(len(graph.relation_head) == len(Items.of(rows, "relations")), "relation_head")

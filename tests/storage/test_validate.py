@@ -43,7 +43,8 @@ def test_every_tensor_is_checked(sound, refused):
             changes += [tensor * torch.nan, tensor[1:].clone()]
         else:
             changes += [tensor.double(), tensor[1:].clone()]
-            if attribute not in ("key", "term_key", "sentences", "posting_sentences"):  # any bits will do
+            any_bits = attribute in ("key", "term_key", "naming_key", "sentences", "posting_sentences")
+            if not any_bits and tensor.dtype != torch.bool:
                 for value in (-2, torch.iinfo(tensor.dtype).max):
                     changes.append(tensor.clone())
                     changes[-1].view(-1)[:1] = value

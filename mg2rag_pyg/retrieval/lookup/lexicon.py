@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from torch_geometric.data import HeteroData
 
+from ...documents.literals import question_terms
 from ...documents.words import split_words, word_keys
 from ...graph.names import NameMatcher, outermost
-from ...graph.schema import CHUNK, Role, posting_stride
+from ...graph.namings import Words
+from ...graph.schema import CHUNK, ENTITY, Naming, Role, posting_stride
 
 MAX_TERMS, MAX_NAMES = 256, 8
 _TERM_STEP = 16  # static shapes have a multiple of this many terms
@@ -21,14 +23,20 @@ class Tokens(NamedTuple):
     key: np.ndarray
     stem: np.ndarray
     capital: np.ndarray
-    num_questions: int
+    texts: Sequence[str]
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Tokens":
         words = [split_words(text) for text in texts]
         keys = np.array([word_keys(word) for own in words for word in own], np.int64).reshape(-1, 3)
         key, stem, capital = keys.T
-        return cls(np.arange(len(texts)).repeat(list(map(len, words))), key, stem, capital, len(texts))
+        return cls(np.arange(len(texts)).repeat(list(map(len, words))), key, stem, capital > 0, texts)
+
+    @property
+    def cased(self) -> np.ndarray:
+        """[questions] whether the writer used a capital past the first word."""
+        later = np.diff(self.question, prepend=-1) == 0
+        return np.bincount(self.question, self.capital & later & (self.stem != 0), len(self.texts)) > 0
 
 
 class Terms:
@@ -40,6 +48,27 @@ class Terms:
         self.frequency, self.stride = np.append(frequency, 0), posting_stride(chunks)
         self.idf = np.append(np.log1p((chunks - frequency + 0.5) / (frequency + 0.5)), 0)
         self.rarest = self.idf.max()
+        self.literals = "term_literals" in graph and bool(graph.term_literals.all())
+
+    def lookup(self, stem: np.ndarray) -> np.ndarray:
+        """The term of each stem, or -1."""
+        slot = self.key.searchsorted(stem)
+        known = slot < len(self.key)
+        known[known] = self.key[slot[known]] == stem[known]
+        return np.where(known, slot, -1)
+
+    def _stems(self, tokens: Tokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(question, stem, whether the question has it for certain)."""
+        if not self.literals:
+            return tokens.question, tokens.stem, tokens.stem != 0
+        found = [
+            (question, stem, certain)
+            for question, text in enumerate(tokens.texts)
+            for stems, certain in zip(question_terms(text), (True, False), strict=True)
+            for stem in stems
+        ]
+        question, stem, certain = np.array(found, np.int64).reshape(-1, 3).T
+        return question, stem, certain > 0
 
     def find(self, tokens: Tokens, static: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`Words.terms`, `term_share` and `postings`.
@@ -47,15 +76,14 @@ class Terms:
         With `static`, they are padded to a few sizes, and so is the number of postings: a last term of no
         weight takes up the slack. Batches of one size then mostly have the same shapes.
         """
-        slot = self.key.searchsorted(tokens.stem)
-        known = slot < len(self.key)
-        known[known] = self.key[slot[known]] == tokens.stem[known]
-        count, term = tokens.num_questions, slot[known]
-        terms = _rows(tokens.question[known], term, self.frequency[term], count, MAX_TERMS)
+        (question, stem, certain), count = self._stems(tokens), len(tokens.texts)
+        term = self.lookup(stem)
+        known = term >= 0
+        terms = _rows(question[known], term[known], self.frequency[term[known]], count, MAX_TERMS)
         if static:
             terms = _widen(terms, (terms.shape[1] // _TERM_STEP + 1) * _TERM_STEP)
         # A word that no chunk holds is part of the question too, as much as the rarest word that one does.
-        unknown = np.bincount(tokens.question, ~known & (tokens.stem != 0), count) * self.rarest
+        unknown = np.bincount(question, ~known & certain, count) * self.rarest
         share = self.idf[terms] / (self.idf[terms].sum(1) + unknown + 1e-9)[:, None]
         shift = (np.arange(count)[:, None] - terms) * self.stride
         postings = np.stack([self.ptr[terms], self.frequency[terms], shift]).reshape(3, -1)
@@ -66,29 +94,65 @@ class Terms:
 
 
 class Names:
-    """The entities that a question may name. `key` and `role` [E] are each entity's, the role its highest."""
+    """The entities that a question may name: by their own names, or by the namings that documents state.
 
-    def __init__(self, key: np.ndarray, role: np.ndarray) -> None:
-        self.role, self.entities = role, np.flatnonzero(role >= Role.NAME)
-        self.matcher = NameMatcher(key[self.entities])
+    Args:
+        role: [E] each entity's highest role.
+        chunks: [E] the number of chunks that hold it.
+    """
+
+    def __init__(self, graph: HeteroData, role: np.ndarray, chunks: np.ndarray, terms: Terms) -> None:
+        self.role, self.chunks, self.terms = role, chunks, terms
+        entity = np.flatnonzero(role >= Role.NAME)
+        key = graph[ENTITY].key.cpu().numpy()[entity]
+        columns = [key, entity, np.full(len(key), Naming.TOPIC, np.int8), np.zeros(len(key), bool)]
+        if "naming_key" in graph:
+            stated = np.zeros(len(graph.naming_key), bool)
+            stated[graph.stated_naming.cpu().numpy()] = True
+            more = [graph[f"naming_{name}"].cpu().numpy() for name in ("key", "entity", "kind", "everyday")]
+            usable = stated & (more[2] != Naming.TOPIC) & (role[more[1]] >= Role.NAME)
+            place = key.searchsorted(more[0][usable])
+            columns = [np.insert(own, place, new[usable]) for own, new in zip(columns, more, strict=True)]
+        key, self.entity, self.kind, self.everyday = columns
+        self.matcher = NameMatcher(key)
 
     def find(self, tokens: Tokens, static: bool) -> np.ndarray:
         """`Words.names`, the longest first."""
-        question, key, stem, capital, count = tokens
-        start, length, slot = self.matcher.find(key, question)
-        entity = self.entities[slot]
-        # Capitals mark names, if the writer used any past the first word. If not, any topic may be meant.
-        first = np.diff(question, prepend=-1) != 0
-        cased = np.bincount(question, capital * ~first * (stem != 0), count) > 0
-        topic = self.role[entity] >= Role.ALIAS
-        plausible = np.where(
-            cased[question[start]],
-            ((capital[start] & capital[start + length - 1]) > 0) | (topic & (length > 2 - capital[start])),
-            (length > 1) | topic | (capital[start] > 0),
-        )
-        kept = np.flatnonzero(plausible)[outermost(start[plausible], length[plausible])]
-        names = _rows(question[start[kept]], entity[kept], -length[kept], count, MAX_NAMES)
+        start, length, slot = self.matcher.find(tokens.key, tokens.question)
+        meant = self._spelled_as_name(tokens, start, length, self.entity[slot])
+        if (other := self.kind[slot] != Naming.TOPIC).any():
+            meant[other] = self._naming_is_meant(tokens, start[other], slot[other])
+        kept = np.flatnonzero(meant)[outermost(start[meant], length[meant])]
+        question, entity = tokens.question[start[kept]], self.entity[slot[kept]]
+        # An entity that is named twice counts once, by its longer name.
+        longest = np.argsort(-length[kept], kind="stable")
+        once = longest[np.unique((question << 32 | entity)[longest], return_index=True)[1]]
+        names = _rows(question[once], entity[once], -length[kept][once], len(tokens.texts), MAX_NAMES)
         return _widen(names, MAX_NAMES) if static else names
+
+    def _spelled_as_name(
+        self, tokens: Tokens, start: np.ndarray, length: np.ndarray, entity: np.ndarray
+    ) -> np.ndarray:
+        """Capitals mark names, if the writer used any past the first word.
+
+        If not, any topic may be meant, and any word that is a name in most of the chunks that have it.
+        """
+        question, _, stem, capital, _ = tokens
+        topic, opens = self.role[entity] >= Role.ALIAS, capital[start]
+        mostly_name = 2 * self.chunks[entity] > self.terms.frequency[self.terms.lookup(stem[start])]
+        return np.where(
+            tokens.cased[question[start]],
+            (opens & capital[start + length - 1]) | (topic & (length > 2 - opens)),
+            (length > 1) | topic | opens | mostly_name,
+        )
+
+    def _naming_is_meant(self, tokens: Tokens, start: np.ndarray, slot: np.ndarray) -> np.ndarray:
+        words, kind = Words(tokens.key, tokens.capital, tokens.question), self.kind[slot]
+        any_case = (kind == Naming.EXACT) | (kind == Naming.EXPANSION) | ~self.everyday[slot]
+        written_as_name = any_case | (tokens.capital[start] & words.beside(start, -1)[1])
+        person = words.may_be_person(start) & words.stand_alone(start)
+        person &= tokens.capital[start] | ~tokens.cased[tokens.question[start]]
+        return written_as_name & (person | (kind != Naming.PART))
 
 
 def _rows(row: np.ndarray, item: np.ndarray, order: np.ndarray, count: int, limit: int) -> np.ndarray:

@@ -22,6 +22,7 @@ from ...nn.vectors import VectorTable
 from ..queries import VECTORS as QUERY_VECTORS
 from ..queries import QueryBatch, Words
 from .bm25 import Postings
+from .entity_order import most_useful_first
 from .lexicon import Names, Terms, Tokens
 from .match import Match
 from .neighbours import Neighbours
@@ -158,7 +159,8 @@ class SearchSpace:
 
     @cached_property
     def _names(self) -> Names:
-        return Names(self.graph[ENTITY].key.cpu().numpy(), self.entity_role[:-1].cpu().numpy())
+        role, chunks = (own[:-1].cpu().numpy() for own in (self.entity_role, self.entity_chunks))
+        return Names(self.graph, role, chunks, self.terms)
 
     # What belongs to what
 
@@ -212,9 +214,19 @@ class SearchSpace:
         return Neighbours(store["edge_index"][:, kept], len(self.nodes[kind[0]]), self.device, **values)
 
     @cached_property
+    def _mentions(self) -> tuple[Neighbours, Tensor, Tensor]:
+        """`chunk_entities`, with `entity_chunks` and `entity_role`, on which their order depends."""
+        holding = self._neighbours(MENTIONS, role=(torch.int8, -1), sentences=(torch.int32, 0))
+        entity, role = holding.target[:-1], holding.values["role"][:-1]
+        chunks = torch.bincount(entity, minlength=self.num_entities + 1).clamp_min(1).float()
+        highest = role.new_full((self.num_entities + 1,), -1).scatter_reduce_(0, entity, role, "amax")
+        most_useful_first(holding, chunks, highest)
+        return holding, chunks, highest
+
+    @property
     def chunk_entities(self) -> Neighbours:
-        """With each edge's `role` and `sentences`."""
-        return self._neighbours(MENTIONS, role=(torch.int8, -1), sentences=(torch.int32, 0))
+        """With each edge's `role` and `sentences`. A chunk that has many has its most useful first."""
+        return self._mentions[0]
 
     @cached_property
     def chunk_images(self) -> Neighbours:
@@ -222,10 +234,11 @@ class SearchSpace:
 
     @cached_property
     def sentence_entities(self) -> Neighbours:
-        """The rows of M_S."""
-        return Neighbours(
-            self.graph.sentence_incidence.indices(), len(self.graph.sentence_chunk), self.device
-        )
+        """The rows of M_S, likewise."""
+        index, sentences = self.graph.sentence_incidence.indices(), len(self.graph.sentence_chunk)
+        holding = Neighbours(index, sentences, self.device)
+        most_useful_first(holding, self.entity_chunks, self.entity_role)
+        return holding
 
     @cached_property
     def region_entities(self) -> Neighbours:
@@ -234,17 +247,15 @@ class SearchSpace:
         index, confidence = graph.region_incidence.indices(), graph.region_confidence.float()
         return Neighbours(index, len(graph.region_image), self.device, confidence=(confidence, 0))
 
-    @cached_property
+    @property
     def entity_chunks(self) -> Tensor:
         """The number of chunks that hold each entity, and at least 1."""
-        entity = self.chunk_entities.target[:-1]
-        return torch.bincount(entity, minlength=self.num_entities + 1).clamp_min(1).float()
+        return self._mentions[1]
 
-    @cached_property
+    @property
     def entity_role(self) -> Tensor:
         """Each entity's highest role in any chunk, or -1."""
-        entity, role = self.chunk_entities.target[:-1], self.chunk_entities.values["role"][:-1]
-        return role.new_full((self.num_entities + 1,), -1).scatter_reduce_(0, entity, role, "amax")
+        return self._mentions[2]
 
     # Tables of a stage's own
 

@@ -11,6 +11,7 @@ from ...graph import schema
 from ...graph.schema import Role, edge_types
 from ..lookup.space import SearchSpace
 from ..settings import EdgeSettings
+from .hubs import counted_chunks
 from .stage import Stage
 
 _TO_IMAGE, _TO_NEIGHBOUR = 0.1, 0.3  # from a chunk, against 1 to an entity that only it holds
@@ -26,7 +27,8 @@ class CalibratedWeights(Stage):
     settings: EdgeSettings
 
     def forward(self, space: SearchSpace) -> dict[EdgeType, Tensor]:
-        settings, rarity = self.settings, space.entity_chunks.rsqrt()
+        settings, counted = self.settings, space.derived(counted_chunks)
+        rarity, crowding = counted.rsqrt(), space.entity_chunks / counted
         by_role = {Role.CONCEPT: settings.concept_edges, Role.NAME: 1, Role.ALIAS: settings.alias_edges}
         to_chunk = torch.tensor(
             [by_role.get(role, settings.about_edges) for role in Role], device=space.device
@@ -39,10 +41,13 @@ class CalibratedWeights(Stage):
         }
         weights = {}
         for kind in edge_types(space.graph):
-            (_, target), weight = space.edges(kind)
+            (source, target), weight = space.edges(kind)
             if kind in (schema.MENTIONS, schema.MENTIONED_IN):
-                factor = to_chunk[space.graph[kind].role.to(space.device, torch.long)]
-                weight = weight * (factor.clamp_max(1) if kind == schema.MENTIONS else factor)
+                role = space.graph[kind].role.to(space.device, torch.long)
+                if kind == schema.MENTIONS:
+                    weight = weight * to_chunk[role].clamp_max(1)
+                else:  # a page keeps its share of what leaves its subject, as more chunks name that
+                    weight = weight * to_chunk[role] * crowding[source].where(role >= Role.ALIAS, 1)
             elif kind == schema.RELATED:  # the root of the number of relations
                 weight = settings.semantic_edges * weight * (2 * weight).clamp_min(1e-12).rsqrt()
             if kind in (schema.MENTIONS, schema.RELATED, schema.DEPICTS):

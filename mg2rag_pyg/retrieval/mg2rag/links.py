@@ -9,6 +9,7 @@ from ...nn.solvers.transition import coalesce
 from ..lookup.space import SearchSpace
 from ..settings import ChainSettings
 from .candidates import Candidates
+from .hubs import counted_chunks
 
 POWER = 4
 """The entities that two chunks share are combined by this norm: nearly their maximum, but one product."""
@@ -33,7 +34,10 @@ def link_ends(space: SearchSpace, candidates: Candidates, settings: ChainSetting
 def _entity_strengths(space: SearchSpace, link_rarity: float, link_shared: float) -> Tensor:
     """[E + 1, 2] in float64, so that the order of a product's sums is lost in float32."""
     others = (space.entity_chunks.double() - 1).clamp_min(1)
-    return torch.stack([others.pow(-POWER * link_rarity / 2), link_shared**POWER / others], dim=1)
+    counted = (space.derived(counted_chunks).double() - 1).clamp_min(1)
+    # Between two chunks that only mention it, all of its chunks count.
+    shared = link_shared**POWER / others * (counted / others).pow(POWER * link_rarity)
+    return torch.stack([counted.pow(-POWER * link_rarity / 2), shared], dim=1)
 
 
 def links(space: SearchSpace, candidates: Candidates, settings: ChainSettings) -> Tensor:
