@@ -55,10 +55,11 @@ function startGraph(svg) {
       other.card?.classList.toggle("passed", other !== node && chain.includes(other));
       for (const part of [other.label, other.leader]) part.classList.add("quiet");
     }
-    const arrows = steps.map(([a, b]) => ({ x: (a.x + b.x) / 2, y: (a.y + b.y) / 2, radius: 5 }));
-    const trail = steps.map(([a, b], i) => `M${[a, arrows[i], b].map(({ x, y }) => `${x} ${y}`)}`);
+    const along = ([a, b], share) => ({ x: a.x + share * (b.x - a.x), y: a.y + share * (b.y - a.y), radius: 3 });
+    const trail = steps.map((step) => `M${[0, 0.5, 1].map((share) => along(step, share)).map(({ x, y }) => [x, y])}`);
+    const onTrail = steps.flatMap((step) => [1, 2, 3, 4, 5, 6, 7].map((eighth) => square(along(step, eighth / 8))));
     svg.querySelector("#trail").setAttribute("d", trail.join(""));
-    if (node) placeLabels(near, () => Infinity, arrows.map(square), frame);
+    if (node) placeLabels(near, () => Infinity, onTrail, frame);
     else placeLabels(byImportance, (other) => (other.card ? 20 : 2), [], frame);
   }
 
