@@ -44,7 +44,8 @@ def chain_paths(
     for query, slot in is_hit.nonzero().tolist():
         chain, chunks = _best_chain(beams, query, slot), candidates.chunk[query].tolist()
         path = [chunks[slot]]
-        while earlier := chain[: chain.index(slot)]:
+        start = int(beams[0].score[query].argmax())  # the best match by itself needs no way to it
+        while slot != start and (earlier := chain[: chain.index(slot)]):
             strength, source = link[query, earlier, slot].max(0)
             if not strength:
                 break
