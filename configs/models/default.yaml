@@ -2,7 +2,8 @@
 parser: en_core_web_sm
 text: intfloat/e5-small-v2
 joint: google/siglip-base-patch16-224
-grounding: google/owlvit-base-patch32
+grounding: null
 chunk_tokens: 200
 photo_search: auto
+photo_text: near
 precision: auto

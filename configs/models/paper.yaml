@@ -12,3 +12,4 @@ grounding:
   backend: sam3
   threshold: 0.5
   max_regions: 100
+photo_text: all

@@ -59,9 +59,10 @@ class ModelConfig(Settings):
     parser: ParserConfig = ParserConfig()
     text: TextConfig | None = TextConfig()
     joint: JointConfig | None = JointConfig()
-    grounding: GroundingConfig | None = GroundingConfig()
+    grounding: GroundingConfig | None = None
     chunk_tokens: int = Field(default=200, ge=16)
     photo_search: Literal["auto", "always"] = "auto"
+    photo_text: Literal["near", "all"] = "near"
     precision: Literal["auto", "float32"] = "auto"
 
     @model_validator(mode="after")

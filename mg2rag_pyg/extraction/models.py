@@ -48,6 +48,8 @@ class Models:
             values[role] = {**(values[role] or {}), "model": model.identity["name"], "backend": "custom"}
         self.config = ModelConfig.parse(values)
         self.identities: dict[str, Any] = {}
+        self.known_names: dict[str, torch.Tensor] = {}
+        """While an update runs, the joint vectors of names, so that each is embedded once an index."""
         self._loaded: dict[str, Any] = {}
         self._lock = RLock()
         for role, model in self.given.items():

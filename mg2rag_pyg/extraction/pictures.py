@@ -1,6 +1,7 @@
-"""The image side of extraction: copies, embeddings and grounded regions, a few images at a time."""
+"""The image side of extraction: copies, embeddings and regions, a few images at a time."""
 
 import os
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,21 +11,27 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from PIL.Image import Image
 from torch import Tensor
 
 from ..documents import Document, Figure, ImageSource
 from ..documents.images import image_digest, load_image
 from .models import Models
-from .regions import Box, choose_prompts, cut_regions
+from .regions import cut_regions, visible_entities
+from .roles import Box
 
 IMAGE_SIDE = 1024
 """Images are shrunk to this before any model sees them, in documents and in queries."""
+
+WHOLE_PAGE = re.compile(r"page (\d+)")
+"""The name of a figure that is a whole rendered page, if it stands at the start of that page."""
 
 
 class _Seen(NamedTuple):
     jpeg: bytes
     regions: list[tuple[Box, dict[int, float]]]
+    """The detector's, each with the confidence of its prompts; then the joint encoder's windows."""
     vectors: Tensor | None
     """The image's, then its regions'."""
 
@@ -54,13 +61,12 @@ def add_image_columns(documents: Sequence[Document], rows: Sequence[dict[str, An
     jobs: dict[tuple[str, tuple[str, ...]], ImageSource] = {}
     uses = []
     for document, row in zip(documents, rows, strict=True):
-        row.update(
-            images=[], placements=[], regions=[], groundings=[], jpegs=[], images_joint=[], regions_joint=[]
-        )
-        starts = [start for start, *_ in row["chunks"]]
+        row.update({name: [] for name in ("images", "placements", "regions", "groundings", "names")})
+        row.update(jpegs=[], images_joint=[], regions_joint=[])
         for number, figure in enumerate(document.figures):
-            chunks = _chunks_of(figure, document, starts)
-            entities = choose_prompts(row, chunks, models.config.parser.rules == "paper")
+            chunks = _chunks_of(figure, document, row["chunks"])
+            paper = models.config.parser.rules == "paper"
+            entities = visible_entities(row, chunks, paper) if models.config.grounding else []
             job = image_digest(figure.image), tuple(row["entities"][entity][1] for entity in entities)
             jobs.setdefault(job, figure.image)
             uses.append((row, number, entities, job))
@@ -81,10 +87,16 @@ def add_image_columns(documents: Sequence[Document], rows: Sequence[dict[str, An
             row["regions_joint"].append(vectors[1:])
 
 
-def _chunks_of(figure: Figure, document: Document, starts: Sequence[int]) -> range:
-    """All chunks, or the one at the figure's offset, which is never one of an earlier section."""
+def _chunks_of(figure: Figure, document: Document, chunks: Sequence[tuple[Any, ...]]) -> Sequence[int]:
+    """All chunks; those of the page that it shows; or the one at its offset, never of an earlier section."""
     if figure.offset is None:
-        return range(len(starts))
+        return range(len(chunks))
+    if named := WHOLE_PAGE.fullmatch(figure.name):
+        opened = [s.page for s in document.sections if s.start == figure.offset and s.page is not None]
+        shown = [page for page in opened if str(page) == named[1]] or opened[-1:]
+        if own := [number for number, (_, _, page, _) in enumerate(chunks) if page in shown]:
+            return own
+    starts = [start for start, *_ in chunks]
     section = bisect_right(document.sections, figure.offset, key=lambda section: section.start)
     first = bisect_left(starts, document.sections[section - 1].start) if section else 0
     chunk = min(max(bisect_right(starts, figure.offset) - 1, first), len(starts) - 1)
@@ -120,9 +132,14 @@ def _see_batch(
         found = models.grounding.ground([images[n] for n in asked], [prompts[n] for n in asked])
         for number, detections in zip(asked, found, strict=True):
             regions[number] = cut_regions(images[number], detections, grounding.max_regions)
-    views = [[image, *(region.crop for region in own)] for image, own in zip(images, regions, strict=True)]
-    vectors = models.joint.embed_images(list(chain(*views))).split(list(map(len, views)))
+    joint, crops = models.joint, [region.crop for region in chain(*regions)]
+    views = joint.embed_windows(images)
+    cut = (joint.embed_images(crops) if crops else views[0, :0]).split(list(map(len, regions)))
     return [
-        _Seen(jpeg, [(region.box, region.confidence) for region in own], rows)
-        for jpeg, own, rows in zip(jpegs, regions, vectors, strict=True)
+        _Seen(
+            jpeg,
+            [*((region.box, region.confidence) for region in own), *((box, {}) for box in joint.windows)],
+            torch.cat([whole[:1], detected, whole[1:]]),
+        )
+        for jpeg, own, whole, detected in zip(jpegs, regions, views, cut, strict=True)
     ]

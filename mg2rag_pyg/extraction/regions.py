@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image as pil
 from PIL.Image import Image
 
-from .roles import Detection
+from .roles import Box, Detection
 
 _PROMPTS = 24
 _SMALLEST_SIDE = 10
@@ -16,7 +16,6 @@ _SAME_OBJECT = 0.5  # boxes that overlap by this share of their union
 _PAPER_LABELS = {"FAC", "LOC", "ORG", "PERSON", "PRODUCT", "WORK_OF_ART"}
 _INVISIBLE_LABELS = {"GPE", "LANGUAGE", "LAW", "NORP"}
 
-Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Region:
     confidence: dict[int, float]
 
 
-def choose_prompts(row: Mapping[str, Any], chunks: Collection[int], paper: bool) -> list[int]:
+def visible_entities(row: Mapping[str, Any], chunks: Collection[int], paper: bool = False) -> list[int]:
     """The entities to look for in an image of `chunks`: the topic, then those mentioned most."""
     counts = Counter(
         entity for sentence, entity in row["mentions"] if row["sentences"][sentence][0] in chunks

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil, prod
 from typing import Any, NamedTuple
 
 import torch
@@ -18,6 +19,9 @@ CONCEPT = "CONCEPT"
 
 TOPIC = -1
 """In place of a mention in a relation: whatever the document is about, as "she" or "it" stands for."""
+
+Box = tuple[float, float, float, float]
+"""(left, top, right, bottom) as shares of an image's width and height."""
 
 
 class Mention(NamedTuple):
@@ -44,10 +48,10 @@ class Parse(NamedTuple):
 
 @dataclass(frozen=True)
 class Detection:
-    """`box` is (left, top, right, bottom) as shares of the image; `mask` is a mode-"L" image of any size."""
+    """Where the detector found `prompt`. `mask` is a mode-"L" image of any size."""
 
     prompt: int
-    box: tuple[float, float, float, float]
+    box: Box
     confidence: float
     mask: Image | None = None
 
@@ -129,9 +133,34 @@ class TextEncoder(Model, ABC):
 class JointEncoder(TextEncoder):
     """Embeds text and images in one space. `encode` and `encode_images` are required."""
 
+    windows: Sequence[Box] = ()
+    """Parts of every image that are searched on their own, so that small objects are found."""
+
     @abstractmethod
     def encode_images(self, images: Sequence[Image]) -> Any:
         """[images, width], as a tensor or an array."""
 
     def embed_images(self, images: Sequence[Image]) -> Tensor:
         return unit_rows(self.encode_images(images), len(images), self)
+
+    def encode_windows(self, images: Sequence[Image]) -> Any:
+        """[images × (1 + windows), width]: each image, then its `windows`. Here they are cut out."""
+        views = []
+        for image in images:
+            views.append(image)
+            for left, top, right, bottom in self.windows:
+                start = int(left * image.width), int(top * image.height)
+                views.append(image.crop((*start, ceil(right * image.width), ceil(bottom * image.height))))
+        return self.encode_images(views)
+
+    def embed_windows(self, images: Sequence[Image]) -> Tensor:
+        """The same as unit vectors [images, 1 + windows, width]."""
+        shape = len(images), 1 + len(self.windows)
+        return unit_rows(self.encode_windows(images), prod(shape), self).unflatten(0, shape)
+
+    def presence(self, cosine: float) -> float:
+        """The chance that a window shows a name from the text beside it, given their cosine.
+
+        From one half up, the two are joined by a grounding edge. By default none are.
+        """
+        return 0.0

@@ -2,12 +2,16 @@
 
 Fields such as `sentence` and `entity` index the same row's lists. Keys are those of `documents.words`.
 A vector column holds its items' float16 unit vectors end to end. The text columns of the joint space are
-null until an index needs them.
+null until an index needs them. `names` lists the entities that have a vector there, and `sentences_joint` is
+empty unless `photo_text` is "all".
 """
 
 from enum import IntEnum
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import torch
 
 
 class Role(IntEnum):
@@ -63,13 +67,14 @@ SCHEMA = pa.schema(
         "placements": _items(image=_INT, chunk=_INT),
         "regions": _items(image=_INT, left=_REAL, top=_REAL, right=_REAL, bottom=_REAL),
         "groundings": _items(region=_INT, entity=_INT, confidence=_REAL),
+        "names": _items(entity=_INT),
         "chunks_text": _VECTORS,
         "sentences_text": _VECTORS,
         "images_joint": _VECTORS,
         "regions_joint": _VECTORS,
         "chunks_joint": _VECTORS,
         "sentences_joint": _VECTORS,
-        "entities_joint": _VECTORS,
+        "names_joint": _VECTORS,
     }
 )
 
@@ -78,3 +83,11 @@ SPELLINGS = ("literals", "namings")
 
 JPEGS = pa.field("jpegs", pa.large_list(pa.large_binary()))
 """A further column on fresh rows: each image's copy for the index, which storage moves into files."""
+
+
+def column_of(field: pa.Field, cells: list[Any]) -> pa.Array:
+    """A column from a cell for each row. A vector column's cell is a list of tensors, to be joined."""
+    if not field.name.endswith(("_text", "_joint")) or cells[0] is None:
+        return pa.array(cells, field.type)
+    flat = [torch.cat([torch.empty(0), *(part.flatten() for part in cell)]) for cell in cells]
+    return pa.LargeListArray.from_arrays(np.cumsum([0, *map(len, flat)]), torch.cat(flat).half().numpy())

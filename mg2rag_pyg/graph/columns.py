@@ -45,12 +45,12 @@ class Items:
 
 
 def vectors(rows: pa.RecordBatch, level: str, space: str) -> Tensor | None:
-    """[items, width] a level's vectors, as a view of the table. None if the level has no item."""
-    count = len(Items.of(rows, level))
-    if not count:
+    """[items, width] a level's vectors, as a view of the table. None if the level is empty, or left out."""
+    items, own = Items.of(rows, level), Items.of(rows, f"{level}_{space}")
+    if not len(items) or ((level, space) == ("sentences", "joint") and not np.diff(own.first).all()):
         return None
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Arrow calls all memory read-only
-        return torch.from_numpy(Items.of(rows, f"{level}_{space}").values.to_numpy()).view(count, -1)
+        return torch.from_numpy(own.values.to_numpy()).view(len(items), -1)
 
 
 def strings(values: pa.Array, rows: np.ndarray) -> list[str]:

@@ -23,6 +23,11 @@ def attach_rows(graph: HeteroData, rows: pa.RecordBatch, joint: bool) -> None:
             store_of(graph, owner)[name] = table
     chunks, entities, relations = (Items.of(rows, name) for name in ("chunks", "entities", "relations"))
     document, name_row = graph[CHUNK].document.numpy(), graph[ENTITY].name_row.numpy()
+    if "name_x" in graph:
+        embedded = Items.of(rows, "names")
+        key = entities["key"][embedded.refers("entity", entities)]
+        graph.name_entity = torch.from_numpy(graph[ENTITY].key.numpy().searchsorted(key))
+        graph.name_document = torch.from_numpy(embedded.document)
 
     def texts(chunk: np.ndarray) -> list[str]:
         distinct, slot = np.unique(document[chunk], return_inverse=True)

@@ -4,14 +4,15 @@ With C chunks, I images and E entities; S sentences, R regions, L relations, A n
 
     "chunk"        x [C, text width], document [C], title, text; joint [C, joint width]
     "image"        x [I, joint width], document [I]
-    "multimodal"   one node an entity: name, key [E] (ascending), name_row [E] (its row in `name_x`)
+    "multimodal"   one node an entity: name, key [E] (ascending), name_row [E] (its first spelling)
 
     every edge type      edge_index, edge_weight
     chunk ↔ multimodal   role; parsed_role, the role without what other documents taught us, or -1;
                          from a chunk also sentences, a bit for each of its sentences that names the entity
 
-    sentence_chunk [S], sentence_x, sentence_joint, sentence_incidence [S, E] (M_S)
+    sentence_chunk [S], sentence_x, sentence_incidence [S, E] (M_S); sentence_joint, if all have one
     region_image [R], region_box [R, 4], region_x, region_incidence [R, E] (M_O), region_confidence
+    name_x [N, joint width], name_entity, name_document [N]   the names that documents have a vector for
     relation_head, relation_tail, relation_document [L], relation_predicate
     naming_key [A] (ascending), naming_entity, naming_kind, naming_everyday   the words that mean an entity
     stated_naming, stated_document   which documents give each naming
@@ -50,7 +51,7 @@ VECTORS = {
     ("sentences", "text"): (None, "sentence_x"),
     ("chunks", "joint"): (CHUNK, "joint"),
     ("sentences", "joint"): (None, "sentence_joint"),
-    ("entities", "joint"): (None, "name_x"),
+    ("names", "joint"): (None, "name_x"),
     ("images", "joint"): (IMAGE, "x"),
     ("regions", "joint"): (None, "region_x"),
 }

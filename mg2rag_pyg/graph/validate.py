@@ -71,13 +71,13 @@ def check_graph(graph: HeteroData) -> None:
     for kind in (CHUNK, IMAGE):
         _Checked(graph, kind).index("document", sizes[kind], torch.inf, ascending=True)
     _Checked(graph, ENTITY).tensor("key", torch.int64, sizes[ENTITY])
-    name_row = _Checked(graph, ENTITY).index("name_row", sizes[ENTITY], torch.inf)
+    _Checked(graph, ENTITY).index("name_row", sizes[ENTITY], torch.inf)
     for kind, store in graph.edge_items():
         if store:
             _check_edges(_Checked(graph, kind), kind, sizes)
 
     own = _Checked(graph, None)
-    levels: dict[str, int | None] = {"chunks": sizes[CHUNK], "images": sizes[IMAGE], "entities": None}
+    levels: dict[str, int | None] = {"chunks": sizes[CHUNK], "images": sizes[IMAGE]}
     levels["sentences"] = len(own.index("sentence_chunk", None, sizes[CHUNK], ascending=True))
     levels["regions"] = len(own.index("region_image", None, sizes[IMAGE], ascending=True))
     own.within("region_box", own.tensor("region_box", None, levels["regions"], 4), torch.inf)
@@ -91,16 +91,18 @@ def check_graph(graph: HeteroData) -> None:
     if "naming_key" in graph:  # a graph that was built by hand needs none
         own.tensor("term_literals", torch.bool, 1)
         _check_namings(own, len(graph.sentence_chunk), sizes[ENTITY])
+    levels["names"] = 0
+    if "name_x" in graph:
+        levels["names"] = len(own.index("name_entity", None, sizes[ENTITY]))
+        own.index("name_document", levels["names"], torch.inf)
 
     joint, widths = "joint" in graph[CHUNK], dict[str, int]()
     for (level, space), (owner, name) in VECTORS.items():
-        present = len(name_row) if level == "entities" else levels[level]
-        if present and (joint or space == "text"):
+        left_out = (level, space) == ("sentences", "joint") and name not in graph
+        if levels[level] and (joint or space == "text") and not left_out:
             table = _Checked(graph, owner).tensor(name, None, levels[level], widths.get(space))
             widths[space] = table.size(1)
             _Checked(graph, owner).require(table.size(1), name, "has no columns")
-            if level == "entities":
-                _Checked(graph, ENTITY).within("name_row", name_row, len(table))
 
 
 def _check_edges(edges: _Checked, kind: EdgeType, sizes: dict[str, int]) -> None:

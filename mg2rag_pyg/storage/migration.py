@@ -26,6 +26,8 @@ def upgrade_rows(rows: pa.RecordBatch) -> pa.RecordBatch:
     columns = dict(zip(rows.schema.names, rows.columns, strict=True)) | {
         "topics": _lists("topics", topics.first, entity=topics["entity"], role=Role.TITLE - topics["kind"]),
         "links": pa.array([[]] * len(rows), SCHEMA.field("links").type),
+        "names": _every_name(rows),
+        "names_joint": rows["entities_joint"],
     }
     return pa.record_batch(
         [columns[name] for name in SCHEMA.names], SCHEMA.names, metadata=rows.schema.metadata
@@ -45,6 +47,11 @@ def complete_rows(table: pa.Table, parser: ParserConfig) -> pa.Table:
         add_spellings(lacking[first : first + _BATCH], parser) for first in range(0, len(lacking), _BATCH)
     ]
     return pa.concat_tables([table.filter(pc.invert(lacks)), *parts]).sort_by("id")
+def _every_name(rows: pa.RecordBatch) -> pa.Array:
+    """In format 1, a row with any text in the joint space has a vector for each of its entities."""
+    count = np.diff(Items.of(rows, "entities").first) * np.asarray(rows["entities_joint"].is_valid())
+    first = np.concatenate([[0], count.cumsum()])
+    return _lists("names", first, entity=np.arange(first[-1]) - first[:-1].repeat(count))
 
 
 def _lists(column: str, first: np.ndarray, **fields: np.ndarray) -> pa.Array:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,6 +14,7 @@ from ..errors import ModelError
 from ..extraction.digest import document_digest
 from ..extraction.models import Models
 from ..extraction.schema import SCHEMA
+from ..graph.columns import Items
 from .snapshot import Snapshot
 from .writer import Writer
 
@@ -68,6 +70,18 @@ class Pool:
 
     def take(self, digests: Collection[str]) -> pa.Table:
         return pa.concat_tables(self.tables).take(pa.array([self.row[d].number for d in digests], pa.int64()))
+
+    def rows_naming(self, table: pa.Table) -> pa.Table:
+        """A few rows that hold all the vectors at hand for the names of `table`'s entities."""
+        wanted, found = pc.struct_field(pc.list_flatten(table["entities"]), "name").unique(), []
+        at_hand = pa.concat_tables(self.tables).select(["entities", "names", "names_joint"])
+        for rows in at_hand.to_batches():
+            entities, names = Items.of(rows, "entities"), Items.of(rows, "names")
+            if len(names):
+                spelled = entities.values.field("name").take(names.refers("entity", entities))
+                first = pc.index_in(wanted, spelled).drop_null().to_numpy()
+                found.append(rows.take(np.unique(names.document[first])))
+        return pa.Table.from_batches(found, at_hand.schema)
 
     def reuse(self, documents: Sequence[Document]) -> list[Document]:
         """Those that need the models. One whose id alone is new takes the row that it had under its old id.

@@ -16,7 +16,8 @@ from ..documents.images import load_image
 from ..errors import InputError
 from ..extraction.digest import document_digest
 from ..extraction.engines import Engine, Job, window_size
-from ..extraction.extract import embed_joint, extract
+from ..extraction.extract import extract
+from ..extraction.joint_text import embed_joint, name_vectors
 from ..extraction.models import Models
 from ..extraction.pictures import IMAGE_SIDE, decode, with_images
 from .manifest import MANIFEST, Manifest, read_manifest
@@ -27,6 +28,7 @@ from .sources import Label, Prune, Sources, labels_of
 from .writer import Writer
 
 _IMAGE = 12_000  # an image costs about as much as this many characters
+_JOINT_TEXT = 2000  # and a text in the joint space as this many
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,12 @@ def update(writer: Writer, request: Request, models: Models, engine: Engine, pro
     )
     if joint and (lacking := {digest for digest in digests if not pool.row[digest].joint}):
         table = _labelled(pool, {id: label for id, label in after.items() if label.digest in lacking})
-        lengths = pc.utf8_length(table["text"]).to_pylist()
-        spans, costs = _windows([4 * length + 100 for length in lengths], window)
-        run(embed_joint, [table[span] for span in spans], costs, "embedding text for photo search")
+        spans, costs = _windows(_joint_costs(table, models.config.photo_text == "all"), window)
+        models.known_names = name_vectors(pool.rows_naming(table))
+        try:
+            run(embed_joint, [table[span] for span in spans], costs, "embedding text for photo search")
+        finally:
+            models.known_names = {}
 
     manifest = Manifest(config=models.config, models=models.identities, joint=joint, origins=origins)
     former = old and old.manifest.model_copy(update={"documents": None, "graph": None})
@@ -158,6 +163,14 @@ def _encode(image: Image) -> bytes:
 
 def _cost(document: Document) -> int:
     return 100 + len(document.text) + _IMAGE * len(document.images)
+
+
+def _joint_costs(table: pa.Table, every_level: bool) -> list[int]:
+    """The same for embedding rows' text in the joint space."""
+    if every_level:
+        return [4 * size + 100 for size in pc.utf8_length(table["text"]).to_pylist()]
+    images = pc.list_value_length(table["images"]).to_pylist()
+    return [_JOINT_TEXT * (1 + 2 * count) for count in images]
 
 
 def _windows(costs: Sequence[int], size: int) -> tuple[list[slice], list[int]]:

@@ -13,6 +13,9 @@ from ...errors import ModelError
 from ..config import JointConfig
 from ..roles import JointEncoder
 from ..runtime import fingerprint, hub_revision, in_batches, pretrained
+from .windows import outside_masks, pool_windows, window_boxes
+
+_NAMED_BESIDE = 6  # log odds: SigLIP's are for a text drawn from thousands, not one beside the picture
 
 
 class Towers(JointEncoder):
@@ -54,6 +57,12 @@ class TransformersClip(Towers):
         self.processor = self._processor(trust)
         self.positions = model.config.text_config.max_position_embeddings
         self.max_tokens = self.positions - self.tokenizer.num_special_tokens_to_add()
+        self._outside = None
+        if model.config.model_type == "siglip":
+            grid = model.config.vision_config.image_size // model.config.vision_config.patch_size
+            self.windows = window_boxes(grid)
+            self._outside = outside_masks([(0, 0, 1, 1), *self.windows], grid).to(device)
+            self._logit = model.logit_scale.float().exp().item(), model.logit_bias.item()
 
     def _model(self, name: str, dtype: torch.dtype, trust: bool) -> Any:
         from transformers import AutoModel
@@ -88,3 +97,19 @@ class TransformersClip(Towers):
 
     def _images(self, images: Sequence[Image]) -> Tensor:
         return self.model.get_image_features(**self._pixels(images)).pooler_output
+
+    def encode_windows(self, images: Sequence[Image]) -> Tensor:
+        if (outside := self._outside) is None:
+            return super().encode_windows(images)
+
+        def pooled(batch: Sequence[Image]) -> Tensor:
+            patches = self.model.get_image_features(**self._pixels(batch)).last_hidden_state
+            return pool_windows(self.model.vision_model.head, patches, outside).flatten(0, 1)
+
+        return self._run(pooled, images, 8)
+
+    def presence(self, cosine: float) -> float:
+        if self._outside is None:
+            return super().presence(cosine)
+        scale, bias = self._logit
+        return float(torch.tensor(scale * cosine + bias + _NAMED_BESIDE).sigmoid())

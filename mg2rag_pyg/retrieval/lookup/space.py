@@ -119,10 +119,14 @@ class SearchSpace:
             return self.allowed
         if level == "sentences":
             return self.allowed[self.sentence_chunk[:-1]]
-        if level == "entities":
-            return self.entity_role[:-1] >= 0
-        images = self.allowed[torch.searchsorted(self.chunk_document[:-1], self.image_document[:-1])]
+        if level == "names":
+            return self.entity_name[self.name_entity[:-1]] >= 0
+        images = self._allows(self.image_document[:-1])
         return images if level == "images" else images[self.region_image[:-1]]
+
+    def _allows(self, document: Tensor) -> Tensor:
+        assert self.allowed is not None
+        return self.allowed[torch.searchsorted(self.chunk_document[:-1], document.to(self.device))]
 
     # Vectors and words
 
@@ -138,11 +142,30 @@ class SearchSpace:
         def build() -> VectorTable:
             if stored is None:
                 return VectorTable(torch.empty(0, 0, dtype=torch.float16), self.device)
-            return VectorTable(
-                stored[self.graph[ENTITY].name_row] if level == "entities" else stored, self.device
-            )
+            return VectorTable(stored[self._distinct_names[1]] if level == "names" else stored, self.device)
 
-        return self._once((level, space), [stored], build)
+        return self._once((level, space), [stored, store_of(self.graph, None).get("name_entity")], build)
+
+    @cached_property
+    def _distinct_names(self) -> tuple[Tensor, Tensor]:
+        """The entities that have a vector, ascending, and the first row of `name_x` for each."""
+        entity = store_of(self.graph, None).get("name_entity", torch.empty(0, dtype=torch.long))
+        distinct, count = entity.unique(return_counts=True)
+        return distinct, entity.argsort(stable=True)[count.cumsum(0) - count]
+
+    @cached_property
+    def name_entity(self) -> Tensor:
+        """The entity of each row of the level "names", which holds those that have a joint vector."""
+        return with_padding(self._distinct_names[0], -1).to(self.device)
+
+    @cached_property
+    def entity_name(self) -> Tensor:
+        """Each entity's row in that level, or -1. A vector that only barred documents gave is not used."""
+        entity = self.name_entity[:-1]
+        if self.allowed is not None and len(entity):
+            entity = self.graph.name_entity.to(self.device)[self._allows(self.graph.name_document)].unique()
+        row = torch.full((self.num_entities + 1,), -1, device=self.device)
+        return row.index_copy_(0, entity, torch.searchsorted(self.name_entity[:-1], entity))
 
     @cached_property
     def terms(self) -> Terms:
