@@ -1,3 +1,3 @@
-# Regions are not fused into nodes: they give no seeds, no grounding edges and no part of a prototype.
-photo_regions: 0
+# Images count only as wholes: no regions, no names that lead a photo to them, and no grounding edges.
+regions: false
 grounding_edges: 0

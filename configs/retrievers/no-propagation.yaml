@@ -1,3 +1,2 @@
 # Seeds stay where they fall, so only chunks that match the query directly are candidates.
 damping: 0
-photo_damping: 0

@@ -3,7 +3,8 @@
 A text costs that space's model more than a whole passage costs the text encoder and the parser together. So,
 unless `photo_text` is "all", only this much of a document is embedded:
 
-- the opening of the document, of each heading's text, and of each chunk in which a figure stands;
+- the opening of the document, of each chunk in which a figure stands, and of each heading's text unless the
+  picture of its page speaks for it. Other chunks take the vector of the last opening before them;
 - the two names most likely to be in each picture.
 """
 
@@ -101,8 +102,11 @@ def _plan(row: Row, joint: JointEncoder, every_level: bool) -> _Plan:
     for sentence in row["sentences"]:
         sentences[sentence["chunk"]].append(row["text"][sentence["start"] : sentence["end"]] or row["title"])
     placed: dict[int, set[int]] = defaultdict(set)
+    on_pictured_page = set()
     for placement in row["placements"]:
-        if not WHOLE_PAGE.fullmatch(row["images"][placement["image"]]["name"]):
+        if WHOLE_PAGE.fullmatch(row["images"][placement["image"]]["name"]):
+            on_pictured_page.add(placement["chunk"])
+        else:
             placed[placement["image"]].add(placement["chunk"])
     sought = _sought_names(row, placed)
     if every_level:
@@ -116,7 +120,7 @@ def _plan(row: Row, joint: JointEncoder, every_level: bool) -> _Plan:
     beside_figure = set(chain(*(own for own in placed.values() if len(own) == 1)))
     chunks, heading = [], None
     for number, chunk in enumerate(row["chunks"]):
-        if chunk["heading"] != heading:
+        if number == 0 or (chunk["heading"] != heading and number not in on_pictured_page):
             heading, section = chunk["heading"], [[_opening(row, chunk, joint)]]
         chunks.append([[_opening(row, chunk, joint)]] if number in beside_figure else section)
     return _Plan(names, chunks, (), sought)

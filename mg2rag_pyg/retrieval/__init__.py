@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..lazy import lazy_names
 
 if TYPE_CHECKING:
-    from .baselines import BM25, Dense, Hybrid
+    from .baselines import BM25, Dense, Hybrid, ImageSearch
     from .dualg.retriever import DualG
     from .lookup.space import SearchSpace
     from .mg2rag.chains import ChainScorer
@@ -29,6 +29,7 @@ __all__ = [
     "Dense",
     "DualG",
     "Hybrid",
+    "ImageSearch",
     "PageRankScorer",
     "PaperSeeds",
     "QueryBatch",
@@ -41,7 +42,7 @@ __all__ = [
 __getattr__ = lazy_names(
     __name__,
     {
-        ".baselines": ["BM25", "Dense", "Hybrid"],
+        ".baselines": ["BM25", "Dense", "Hybrid", "ImageSearch"],
         ".dualg.retriever": ["DualG"],
         ".lookup.space": ["SearchSpace"],
         ".mg2rag.chains": ["ChainScorer"],

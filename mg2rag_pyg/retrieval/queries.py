@@ -1,5 +1,6 @@
 """Queries as vectors."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,14 @@ from ..graph.schema import CHUNK, IMAGE
 
 VECTORS = ("text", "text_joint", "photo")
 _PHOTOS = 32  # decoded at a time
+_POINTING = re.compile(
+    r"\b(?:photo(?:graph)?|picture|image|object|thing|show|depict)(?:s|d|n|ed)?\b|\b(?:seen|here)\b", re.IGNORECASE
+)
+
+
+def asked_text(query: Query) -> str:
+    """A query's words, less those that only point at its photo, such as "shown in the picture"."""
+    return query.text if query.image is None else _POINTING.sub(" ", query.text)
 
 
 class Words(NamedTuple):
@@ -79,7 +88,7 @@ def encode_queries(
     """Loads only the models behind the vectors that are needed and that the graph can be searched with."""
     asked = [row for row, query in enumerate(queries) if query.text.strip()]
     shown = [(row, query.image) for row, query in enumerate(queries) if query.image is not None]
-    texts, has_joint = [queries[row].text for row in asked], "joint" in graph[CHUNK]
+    texts, has_joint = [asked_text(queries[row]) for row in asked], "joint" in graph[CHUNK]
     vectors: dict[str, Any] = {}
 
     def spread(rows: list[int], found: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch_geometric.data import HeteroData
 
 from ..errors import InputError
 from ..settings import bundled, read_settings
-from .baselines import BM25, Dense, Hybrid
+from .baselines import BM25, Dense, Hybrid, ImageSearch
 from .dualg.checkpoint import CONFIG, WEIGHTS, find_checkpoint
 from .dualg.retriever import DualG
 from .mg2rag.retriever import MG2RAG
@@ -25,7 +25,7 @@ NamedRetriever: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 RetrieverSpec: TypeAlias = Retriever | NamedRetriever
 
-_BASELINES = {"dense": Dense, "bm25": BM25, "hybrid": Hybrid}
+_BASELINES = {"dense": Dense, "image": ImageSearch, "bm25": BM25, "hybrid": Hybrid}
 
 
 def load_retriever(spec: NamedRetriever, graph: HeteroData) -> Retriever:

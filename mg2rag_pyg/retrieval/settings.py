@@ -15,7 +15,7 @@ Solver = Literal["auto", "layer", "push"]
 
 
 class BaselineSettings(Settings):
-    method: Literal["dense", "bm25", "hybrid"]
+    method: Literal["dense", "image", "bm25", "hybrid"]
 
 
 class RerankSettings(BaselineSettings):
@@ -43,21 +43,19 @@ class PaperSettings(PaperSeedSettings):
     solver: Solver = "auto"
 
 
-class SeedSettings(Settings):
-    # From a question
+class PictureSettings(Settings):
+    """What seeds and chains must agree on."""
+
+    regions: bool = True
+
+
+class SeedSettings(PictureSettings):
     seed_lexical: Weight = 12
     seed_temperature: float = Field(1, gt=0)
     seed_sentences: Weight = 0.3
     seed_names: Weight = 1.5
-    seed_images: Weight = 0.2
-
-    # From a photo
-    photo_sentences: Weight = 0.2
-    photo_names: Weight = 1
-    photo_images: Weight = 0.5
-    photo_regions: Weight = 0.2
-    photo_question: Weight = 0.05
-    photo_lexical: Weight = 3
+    seed_images: Weight = 1
+    seed_photo: Weight = 3
 
 
 class EdgeSettings(Settings):
@@ -68,7 +66,7 @@ class EdgeSettings(Settings):
     grounding_edges: Weight = 1
 
 
-class ChainSettings(Settings):
+class ChainSettings(PictureSettings):
     candidates: int = Field(72, ge=1, le=256)
     chain_length: int = Field(4, ge=0, le=6)
     chain_first_pagerank: Weight = 0.5
@@ -78,7 +76,8 @@ class ChainSettings(Settings):
     chain_terms: Weight = 10
     chain_presence: float = Field(0.5, ge=0, le=1)
     chain_names: Weight = 4
-    chain_pictures: Weight = 12
+    chain_pictures: Weight = 4
+    chain_photo: Weight = 1.5
     chain_link: Weight = 3
     chain_hop_cost: Weight = 2
     chain_long_cost: Weight = 1
@@ -86,22 +85,12 @@ class ChainSettings(Settings):
     link_match: Weight = 0.7
     link_rarity: Weight = 0.2
 
-    # Appearance and passages, for a photo
-    photo_topic: Weight = 2
-    photo_opening: Weight = 1
-    photo_prototype: Weight = 0.1
-    photo_ease: Weight = 0.1
-    photo_pagerank: Weight = 0.1
-    photo_regions: Weight = 0.2
-    photo_lexical: Weight = 3
-
 
 class MG2RAGSettings(ChainSettings, EdgeSettings, SeedSettings):
     """The defaults were chosen on train splits, with `eval/tune.py`."""
 
     method: Literal["mg2rag"] = "mg2rag"
     damping: Damping = 0.7
-    photo_damping: Damping = 0.3
     solver: Solver = "auto"
 
 
@@ -110,7 +99,7 @@ RetrieverSettings = BaselineSettings | PaperSettings | MG2RAGSettings
 _METHODS: dict[str, type[RetrieverSettings]] = {
     "mg2rag": MG2RAGSettings,
     "paper": PaperSettings,
-    **dict.fromkeys(("dense", "bm25", "hybrid"), BaselineSettings),
+    **dict.fromkeys(("dense", "image", "bm25", "hybrid"), BaselineSettings),
     "rerank": RerankSettings,
 }
 

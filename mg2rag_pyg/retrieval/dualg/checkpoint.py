@@ -86,6 +86,15 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint, weights: Mapping[str, 
     partial.replace(folder / CONFIG)
 
 
+def _upgraded(values: Any) -> Any:
+    """Version 0.1.0 ranked photos apart, with settings of their own. Such a checkpoint takes today's."""
+    retriever = values.get("retriever") if isinstance(values, dict) else None
+    if not isinstance(retriever, dict) or "photo_damping" not in retriever:
+        return values
+    former = ("photo_", "seed_images", "chain_pictures")
+    return values | {"retriever": {name: own for name, own in retriever.items() if not name.startswith(former)}}
+
+
 def load_checkpoint(folder: Path) -> tuple[Checkpoint, DualGNN]:
     if not (folder / CONFIG).is_file():
         raise StorageError(f"{folder} is not a finished checkpoint: it has no {CONFIG}")
@@ -95,7 +104,7 @@ def load_checkpoint(folder: Path) -> tuple[Checkpoint, DualGNN]:
             raise StorageError(
                 f"{folder} is a checkpoint of format {values['format']}; this version reads {FORMAT}"
             )
-        checkpoint, weights = Checkpoint.parse(values, CONFIG), load((folder / WEIGHTS).read_bytes())
+        checkpoint, weights = Checkpoint.parse(_upgraded(values), CONFIG), load((folder / WEIGHTS).read_bytes())
         with torch.device("meta"):  # draws no random numbers
             network = checkpoint.build()
         network.load_state_dict(weights, assign=True)

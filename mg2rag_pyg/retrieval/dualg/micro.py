@@ -17,6 +17,7 @@ from .blocks import Links, Nodes, Schema, Stores, assemble
 from .neighbourhood import Neighbourhood, behind, both, views
 
 _SENTENCES, _PHOTO_SENTENCES, _TERMS, _REGIONS = 80, 32, 10, 16
+_REGIONS_EACH = 12  # of an image: those of a detector come first, then the larger windows
 _LEXICAL = 4  # z-scores that a sentence gains by holding all of the question's terms
 _BEST, _BRIDGES = 20, 2  # in the choice of sentences: for being a chunk's best, and for mentioning a concept
 
@@ -93,7 +94,7 @@ def _regions(near: Neighbourhood, sentence: Tensor, slot: Tensor) -> tuple[Nodes
     """The regions most like the query; the phrases, with those that they show; and the alignment edges."""
     assert near.image is not None
     space = near.space
-    region = space.image_regions.padded(near.image, 4).flatten(1)
+    region = space.image_regions.padded(near.image[:, :_REGIONS], _REGIONS_EACH).flatten(1)
     cosine, region = best(near.cosine("regions", region), region, _REGIONS)
     used, document = region >= 0, space.image_document[space.region_image[region]]
     owner = (document[:, :, None] == near.document[:, None]).byte().argmax(2)
@@ -111,10 +112,11 @@ def _regions(near: Neighbourhood, sentence: Tensor, slot: Tensor) -> tuple[Nodes
     confidence = ((entity[..., None] == phrase[:, None, None]) * confidence[..., None]).amax(2)
 
     def alignment(level: str, row: Tensor) -> Tensor:
+        level, row = near.joint_rows(level, row)
         shown, named = space.table("regions", "joint").vectors[region], space.table(level, "joint")
         if not len(named):
             return shown.new_zeros(*region.shape, row.size(1), dtype=torch.float32)
-        return 10 * shown.float() @ named.vectors[row].float().mT
+        return 10 * shown.float() @ (named.vectors[row].float() * (row >= 0)[:, :, None]).mT
 
     beside = document[:, :, None] == near.document.gather(1, slot)[:, None]
     grounded = {"confidence": confidence, "alignment": alignment("entities", phrase)}

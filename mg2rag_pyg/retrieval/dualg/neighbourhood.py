@@ -21,6 +21,7 @@ from ..queries import QueryBatch
 _CONCEPTS, _IMAGES, _IMAGES_EACH = 16, 32, 8
 _ALIKE, _ACROSS = 15, 50  # cosines spread less across modalities than between two pictures
 _DESCRIBED = 0.01  # the seed mass from which a question counts as describing an image
+_DEPICTED = 8  # the `depicted` from which a picture counts as much as a name
 _UNMENTIONED = -4  # the least `mention_dense`
 
 
@@ -30,9 +31,10 @@ def select(candidates: Candidates, slot: Tensor) -> Candidates:
     by_chunk = {
         name: values[rows, slot]
         for name, values in vars(candidates).items()
-        if values is not None and not name.startswith(("entity", "term_share"))
+        if isinstance(values, Tensor) and not name.startswith(("entity", "term_share"))
     }
-    return replace(candidates, **by_chunk)
+    photo = candidates.photo and candidates.photo._replace(reward=candidates.photo.reward[rows, slot])
+    return replace(candidates, **by_chunk, photo=photo)
 
 
 def behind(score: Tensor, unused: Tensor, floor: float = -8) -> Tensor:
@@ -76,7 +78,7 @@ class Neighbourhood:
         self.terms = self.held_share.sum(2)
         self.names, self.mentions = candidates.name_cover, candidates.mentions
         if candidates.depicted is not None:
-            self.names = torch.cat([self.names, candidates.depicted[:, :, None]], dim=2)
+            self.names = torch.cat([self.names, (candidates.depicted / _DEPICTED).clamp_max(1)[:, :, None]], dim=2)
         self.rarity = (space.entity_chunks[candidates.entity] - 1).clamp_min(1).rsqrt()
 
         self.sentence = space.chunk_sentences.padded(candidates.chunk, SENTENCES)
@@ -119,7 +121,16 @@ class Neighbourhood:
     def cosine(self, level: str, row: Tensor) -> Tensor:
         """[B, ...] of the query with a level's rows, in the joint space."""
         assert self.look is not None
-        return self.space.match(self.batch, self.look, level).cosine(row)
+        level, row = self.joint_rows(level, row)
+        return self.space.match(self.batch, self.look, level).cosine(row) * (row >= 0)
+
+    def joint_rows(self, level: str, row: Tensor) -> tuple[str, Tensor]:
+        """Where items' joint vectors are, or -1. A sentence that has none takes its chunk's."""
+        if level == "entities":
+            return "names", self.space.entity_name[row]
+        if level == "sentences" and not len(self.space.table(level, "joint")):
+            return "chunks", self.space.sentence_chunk[row]
+        return level, row
 
     def resembles(self, level: str, row: Tensor) -> Tensor:
         """[B, ...] the same, scaled, and less the best of `row`."""

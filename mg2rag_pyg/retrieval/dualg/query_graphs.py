@@ -10,10 +10,8 @@ from torch_geometric.data import HeteroData
 
 from ...nn.topk import stable_topk
 from ..lookup.space import SearchSpace
-from ..mg2rag.candidates import describe
 from ..mg2rag.chains import ChainScorer
 from ..mg2rag.links import links
-from ..mg2rag.photos import score_by_photo
 from ..mg2rag.retriever import MG2RAG
 from ..mg2rag.stage import PageRank, Seeds
 from ..queries import QueryBatch
@@ -24,7 +22,7 @@ from .micro import MICRO, micro_graph
 from .neighbourhood import Neighbourhood, select
 
 SCHEMAS = {"macro": MACRO, "micro": MICRO}
-CANDIDATES, _DOCUMENTS = 40, 16
+CANDIDATES = 40
 
 
 class QueryGraphs(NamedTuple):
@@ -39,27 +37,21 @@ class QueryGraphs(NamedTuple):
 def query_graphs(
     base: MG2RAG, space: SearchSpace, batch: QueryBatch, query_dim: tuple[int, int], padded: bool = False
 ) -> QueryGraphs:
-    """A question's candidates are its best 40 chunks. A photo's are its best 16 documents, a chunk for each.
+    """A query's candidates are its best 40 chunks.
 
     Beside what `DualGNN` lists, the "query" store has each candidate's `chunk` and `document`, or -1.
     Each graph's nodes have `node`, as `first_nodes` numbers them. `padded` keeps the shapes static.
     """
     scorer, (seeds, pagerank) = base.scorer, base.propagate(space, batch)
     assert isinstance(scorer, ChainScorer)
-    if batch.photo is None:
-        candidates = scorer.candidates(space, batch, pagerank)
-        link = links(space, candidates, scorer.settings)
-        scored = Ranking(scorer.score(candidates, link), candidates.chunk)
-        score, slot = stable_topk(scored.score.masked_fill(scored.chunk < 0, -torch.inf), CANDIDATES)
-        rows = torch.arange(len(slot), device=space.device)[:, None, None]
-        candidates, link = select(candidates, slot), link[rows, slot[:, :, None], slot[:, None]]
-    else:
-        scored = score_by_photo(space, batch, pagerank, scorer.settings)
-        score, chunk = _documents(space, batch, scored)
-        text = score.new_zeros(len(score), query_dim[0]) if batch.text is None else batch.text
-        batch = replace(batch, text=text, text_joint=None)
-        candidates = describe(space, batch, chunk, pagerank.mass.at(chunk))
-        link = links(space, candidates, scorer.settings)
+    candidates = scorer.candidates(space, batch, pagerank)
+    link = links(space, candidates, scorer.settings)
+    scored = Ranking(scorer.score(candidates, link), candidates.chunk)
+    score, slot = stable_topk(scored.score.masked_fill(scored.chunk < 0, -torch.inf), CANDIDATES)
+    rows = torch.arange(len(slot), device=space.device)[:, None, None]
+    candidates, link = select(candidates, slot), link[rows, slot[:, :, None], slot[:, None]]
+    if batch.text is None:
+        batch = replace(batch, text=score.new_zeros(len(score), query_dim[0]))
     near = Neighbourhood(space, batch, seeds, candidates, score)
 
     def filled(values: Tensor, fill: int) -> Tensor:
@@ -81,16 +73,3 @@ def query_graphs(
         stores |= {name: nodes, (name, "to", name): edges}
     data = HeteroData(stores)
     return QueryGraphs(data if padded else drop_padding(data), seeds, pagerank, scored)
-
-
-def _documents(space: SearchSpace, batch: QueryBatch, scored: Ranking) -> tuple[Tensor, Tensor]:
-    """The best documents' scores, and the chunk of each that is most like the photo."""
-    score, chunk = scored
-    document = space.chunk_document[chunk]
-    apart = document[:, :, None] != document[:, None]
-    cosine = space.match(batch, "photo", "chunks").cosine(chunk)
-    likest = cosine[:, None].masked_fill(apart, -torch.inf).argmax(2)
-    stands = (likest == torch.arange(chunk.size(1), device=chunk.device)) & (chunk >= 0)
-    score = score[:, None].masked_fill(apart, -torch.inf).amax(2).masked_fill(~stands, -torch.inf)
-    score, slot = stable_topk(score, _DOCUMENTS)
-    return score, chunk.masked_fill(~stands, -1).gather(1, slot)

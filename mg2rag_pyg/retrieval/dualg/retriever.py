@@ -44,21 +44,18 @@ class DualG(Retriever):
         self.eval()
 
     def rank(self, space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
-        """A photo's correction holds for a whole document, so the question still picks the passage.
-
-        Chunks outside the graphs were behind all those inside, and stay so: they take the least correction.
-        """
+        """Chunks outside the graphs were behind all those inside, and stay so: they take the least correction."""
         (data, _, pagerank, (score, chunk)), output = self._run(
             space, batch, padded=space.device.type != "cpu"
         )
         least = output.correction.masked_fill(data["query"].chunk < 0, 1e4).amin(1, keepdim=True)
-        inside, slot = _slots(space, batch, data, chunk)
+        inside, slot = _slots(data, chunk)
         score = score + output.correction.gather(1, slot).where(inside, least)
         return complete(space, batch, pagerank, Ranking(score, chunk), k)
 
     def explain(self, space: SearchSpace, batch: QueryBatch, hits: Tensor) -> Paths:
         graphs, output = self._run(space, batch, padded=False)
-        paths = activation_paths(space, batch, graphs, output, hits, *_slots(space, batch, graphs.data, hits))
+        paths = activation_paths(space, batch, graphs, output, hits, *_slots(graphs.data, hits))
         return Paths(paths, graphs.pagerank.mass)
 
     def _run(self, space: SearchSpace, batch: QueryBatch, padded: bool) -> tuple[QueryGraphs, Output]:
@@ -68,11 +65,8 @@ class DualG(Retriever):
         return graphs, self.network(graphs.data)
 
 
-def _slots(space: SearchSpace, batch: QueryBatch, data: HeteroData, chunk: Tensor) -> tuple[Tensor, Tensor]:
-    """For `chunk` [B, M]: whether a candidate stands for it, and which."""
-    if batch.photo is None:
-        same = chunk[:, :, None] == data["query"].chunk[:, None]
-    else:
-        same = space.chunk_document[chunk][:, :, None] == data["query"].document[:, None]
+def _slots(data: HeteroData, chunk: Tensor) -> tuple[Tensor, Tensor]:
+    """For `chunk` [B, M]: whether it is a candidate, and which."""
+    same = chunk[:, :, None] == data["query"].chunk[:, None]
     found, slot = torch.max(same, 2)
     return found & (chunk >= 0), slot

@@ -20,7 +20,7 @@ from ...graph.schema import CHUNK, ENTITY, IMAGE, MENTIONS, SHOWS, VECTORS, edge
 from ...graph.validate import check_graph
 from ...nn.vectors import VectorTable
 from ..queries import VECTORS as QUERY_VECTORS
-from ..queries import QueryBatch, Words
+from ..queries import QueryBatch, Words, asked_text
 from .bm25 import Postings
 from .entity_order import most_useful_first
 from .lexicon import Names, Terms, Tokens
@@ -94,7 +94,7 @@ class SearchSpace:
 
     def link(self, batch: QueryBatch) -> QueryBatch:
         """The batch on this device, with its `words`. Its queries must be of one kind."""
-        tokens, static = Tokens.of([query.text for query in batch.queries]), self.device.type != "cpu"
+        tokens, static = Tokens.of(list(map(asked_text, batch.queries))), self.device.type != "cpu"
         terms, share, postings = self.terms.find(tokens, static)
         arrays = terms, share, self._names.find(tokens, static), postings
         tensors: list[Any] = [torch.from_numpy(own).to(self.device, non_blocking=True) for own in arrays]

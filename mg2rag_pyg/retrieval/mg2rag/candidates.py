@@ -10,15 +10,17 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ...graph.schema import Role
-from ..lookup.sentences import in_sentences, term_shares
+from ..lookup.sentences import in_sentences, score_sentences, term_shares
 from ..lookup.space import SearchSpace
 from ..queries import QueryBatch
-from .seeds import describes, name_weights
+from .balance import Balance, balance, words_weight
+from .likeness import chunk_looks, likeness
+from .pictures import depicted
+from .seeds import name_weights
 
 TERMS, SENTENCES = 32, 12  # of a question, and of a chunk
-_ENTITIES, _SHARED, _IMAGES = 48, 160, 4  # of a chunk; among all candidates; of a chunk
+_ENTITIES, _SHARED = 48, 160  # of a chunk; among all candidates
 _LEAST_PAGERANK = 1e-5
-_ILLUSTRATION = 0.25  # what a picture counts for in a chunk that has text of its own
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,8 @@ class Candidates:
     document: Tensor  # [B, K]
     pagerank: Tensor  # [B, K] log, less that of the best
     dense: Tensor  # [B, K] z-score, less that of the best
-    depicted: (
-        Tensor | None
-    )  # [B, K] from 0 to 1, how well the question describes pictures that are its content
+    depicted: Tensor | None  # [B, K] how well the question describes pictures that are its content
+    photo: Balance | None
     term_share: Tensor  # [B, T] of the question's idf
     term_cover: Tensor  # [B, K, T] BM25's saturated frequency
     name_cover: Tensor  # [B, K, N] the specificity of each name in the question that the chunk is about
@@ -56,7 +57,9 @@ def _by_shared(values: Tensor, fill: float, place: Tensor, shared: Tensor) -> Te
     return table.scatter_(2, place, values)[..., 1:-1]
 
 
-def describe(space: SearchSpace, batch: QueryBatch, chunk: Tensor, pagerank: Tensor) -> Candidates:
+def describe(
+    space: SearchSpace, batch: QueryBatch, chunk: Tensor, pagerank: Tensor, regions: bool = True
+) -> Candidates:
     """The `Candidates` that are `chunk` [B, K], whose PageRank is `pagerank` [B, K]."""
     words, holding = batch.linked, space.chunk_entities
     term_share = words.term_share[:, :TERMS]
@@ -70,17 +73,23 @@ def describe(space: SearchSpace, batch: QueryBatch, chunk: Tensor, pagerank: Ten
     shared, place = shared_entities(entity)
     best_mention = (in_sentences(space, bits, SENTENCES) * lexical[:, :, None]).amax(3)
 
-    match = space.match(batch, "text", "chunks")
-    own = torch.stack([(pagerank + _LEAST_PAGERANK).log(), match.cosine(chunk) / match.deviation])
-    absent = chunk < 0
+    scores = [(pagerank + _LEAST_PAGERANK).log(), _dense(space, batch, chunk)]
+    if batch.photo is not None:
+        scores.append(likeness(space, batch, chunk, regions))
+    own, absent = torch.stack(scores), chunk < 0
     own = (own - own.masked_fill(absent, -1e9).amax(2, keepdim=True)).masked_fill(absent, 0)
+    document, photo = space.chunk_document[chunk], None
+    if batch.photo is not None:
+        illustrated = space.derived(chunk_looks).illustrated[chunk]
+        photo = balance(words_weight(space, batch), own[2], document, illustrated)
     return Candidates(
         chunk=chunk,
         absent=absent,
-        document=space.chunk_document[chunk],
+        document=document,
         pagerank=own[0],
         dense=own[1],
-        depicted=_depicted(space, batch, chunk),
+        depicted=None if batch.text_joint is None else depicted(space, batch, chunk, regions),
+        photo=photo,
         term_share=term_share,
         term_cover=space.postings.weight[posting],
         name_cover=about * space.derived(name_weights)[words.names][:, None],
@@ -94,19 +103,18 @@ def describe(space: SearchSpace, batch: QueryBatch, chunk: Tensor, pagerank: Ten
     )
 
 
-def _depicted(space: SearchSpace, batch: QueryBatch, chunk: Tensor) -> Tensor | None:
-    if batch.text_joint is None:
-        return None
-    image = space.chunk_images.targets(chunk, _IMAGES)
-    depicted = describes(space, "images", batch.text_joint, image.flatten(1)).view_as(image).amax(2)
-    return depicted * space.derived(_picture_share)[chunk]
+def _dense(space: SearchSpace, batch: QueryBatch, chunk: Tensor) -> Tensor:
+    """[B, K] z-scores with the question, up to a constant.
 
-
-def _picture_share(space: SearchSpace) -> Tensor:
-    """[C + 1] how far a chunk's pictures are its content: wholly if it has a title at most, and no text."""
-    postings = space.postings
-    written = postings.key[postings.sentences != 0] % postings.stride
-    return torch.ones(postings.stride, device=space.device).index_fill_(0, written, _ILLUSTRATION)
+    A question with a photo leaves out its subject, which is most of what a chunk's vector holds. So there the
+    chunk's best sentence stands for it.
+    """
+    if batch.text is None:
+        return torch.zeros_like(chunk, dtype=torch.float32)
+    if batch.photo is not None:
+        return score_sentences(space, batch, chunk, 0)[1].amax(2)
+    match = space.match(batch, "text", "chunks")
+    return match.cosine(chunk) / match.deviation
 
 
 def shared_entities(entity: Tensor) -> tuple[Tensor, Tensor]:

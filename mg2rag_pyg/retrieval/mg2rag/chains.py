@@ -15,11 +15,13 @@ from ..retriever import Ranking
 from ..settings import ChainSettings
 from .candidates import Candidates, describe
 from .links import links
-from .photos import score_by_photo
 from .stage import PageRank, Stage
 
 _BEAM = 12  # chains of each length that are extended
 _NEVER = -1e4
+_LINKED = 0.5  # the link from which a further chunk need not fit the query's picture itself
+_STRAY = 3  # with a photo, the further cost of a chunk that no link leads to
+_TERMS_WITH_PHOTO = 0.4  # of `chain_terms`: the terms of such a question do not name its subject
 _ENOUGH = 40  # the k up to which the candidates alone are ranked
 _BY_COSINE = (
     50  # how far behind the candidates a chunk comes that no PageRank reached; log(1e-20) is above it
@@ -27,11 +29,12 @@ _BY_COSINE = (
 
 
 class ChainScorer(Stage):
-    """The default scoring. A chain is a few of PageRank's best chunks that together answer a question.
+    """The default scoring. A chain is a few of PageRank's best chunks that together answer a query.
 
         score(c₁ … cₙ) = Σᵢ own(cᵢ) + cover(c₁ … cₙ) + Σᵢ₌₂ (chain_link × maxⱼ₍ⱼ<ᵢ₎ link(cⱼ, cᵢ) − cost)
 
-    *own* is a chunk's PageRank and cosine, and *cover* the share of the question that they hold between them.
+    *own* is a chunk's PageRank and cosine, and *cover* the share of the query that they hold between them:
+    its terms, its names, its photo, and a picture that it describes.
     A chunk scores the log of the sum of exp(score) over a beam of the chains that hold it. When one chunk
     covers the whole question, no second pays its cost, and the ranking is that of a single hop.
     """
@@ -40,16 +43,13 @@ class ChainScorer(Stage):
     settings: ChainSettings
 
     def forward(self, space: SearchSpace, batch: QueryBatch, pagerank: PageRank, k: int) -> Ranking:
-        if batch.photo is not None:
-            score, chunk = score_by_photo(space, batch, pagerank, self.settings)
-        else:
-            candidates = self.candidates(space, batch, pagerank)
-            score, chunk = self.score(candidates, links(space, candidates, self.settings)), candidates.chunk
-        return complete(space, batch, pagerank, Ranking(score, chunk), k)
+        candidates = self.candidates(space, batch, pagerank)
+        score = self.score(candidates, links(space, candidates, self.settings))
+        return complete(space, batch, pagerank, Ranking(score, candidates.chunk), k)
 
     def candidates(self, space: SearchSpace, batch: QueryBatch, pagerank: PageRank) -> Candidates:
         mass, chunk = pagerank.top_chunks(self.settings.candidates)
-        return describe(space, batch, chunk, mass)
+        return describe(space, batch, chunk, mass, self.settings.regions)
 
     def score(self, candidates: Candidates, link: Tensor) -> Tensor:
         """[B, K] each candidate's log probability of being in the chain, up to a constant."""
@@ -81,7 +81,8 @@ class Beam(NamedTuple):
 def search_chains(candidates: Candidates, link: Tensor, settings: ChainSettings) -> Iterator[Beam]:
     """A beam for each length from 1 to `chain_length`. `link` [B, K, K] is as `links` gives it."""
     (batch, size), device = candidates.chunk.shape, link.device
-    cover = _cover(candidates, settings)
+    pictured = _pictured(candidates, settings)
+    cover = _cover(candidates, pictured, settings)
     absent = _NEVER * candidates.absent
 
     def own(pagerank_weight: float, dense_weight: float) -> Tensor:
@@ -106,25 +107,48 @@ def search_chains(candidates: Candidates, link: Tensor, settings: ChainSettings)
         gain = (cover[:, None] - covered[:, :, None]).clamp_min(0).sum(3)
         cost = settings.chain_hop_cost if length == 2 else settings.chain_long_cost
         score = gain.add(linked, alpha=settings.chain_link) + following + (kept - cost)[:, :, None]
+        if pictured is not None:
+            score = score - _straying(candidates, linked, pictured[:, None] - covered[:, :, -1:])
         members = chosen.bool()
         beam = Beam(score.float().masked_fill(members, _NEVER), members, parent, last)
         yield beam
 
 
-def _cover(candidates: Candidates, settings: ChainSettings) -> Tensor:
-    """[B, K, parts] the reward for each part of the query that a chunk holds: terms, names and a picture.
+def _cover(candidates: Candidates, pictured: Tensor | None, settings: ChainSettings) -> Tensor:
+    """[B, K, parts] the reward for each part of the query that a chunk holds: terms, names and, last, its picture.
 
     In float64, so that a sum does not depend on how much padding the rest of the batch brings.
     """
     frequency = candidates.term_cover
     holds = frequency.lerp(frequency.sign(), settings.chain_presence)
+    terms = settings.chain_terms * (1 if candidates.photo is None else _TERMS_WITH_PHOTO)
     parts = [
-        holds * (settings.chain_terms * candidates.term_share[:, None]),
+        holds * (terms * candidates.term_share[:, None]),
         settings.chain_names * candidates.name_cover,
     ]
-    if candidates.depicted is not None:
-        parts.append(settings.chain_pictures * candidates.depicted[:, :, None])
+    if pictured is not None:
+        parts.append(pictured[:, :, None])
     return torch.cat(parts, dim=2).double()
+
+
+def _pictured(candidates: Candidates, settings: ChainSettings) -> Tensor | None:
+    """[B, K] the reward for being like the photo, and for showing what the question describes."""
+    reward = None if candidates.depicted is None else settings.chain_pictures * candidates.depicted
+    if candidates.photo is None:
+        return reward
+    alike = settings.chain_photo * candidates.photo.reward
+    return alike if reward is None else alike + reward
+
+
+def _straying(candidates: Candidates, linked: Tensor, difference: Tensor) -> Tensor:
+    """[B, chains, K] the cost of a further chunk whose picture's reward differs from the chain's.
+
+    Without it any chunk could ride along with the one that covers the picture. A link excuses it.
+    """
+    excused = (linked / _LINKED).clamp_max(1)
+    if candidates.photo is None:
+        return (1 - excused) * difference.abs()
+    return (1 - excused * candidates.photo.leads_on[:, None]) * (difference.abs() + _STRAY)
 
 
 def complete(space: SearchSpace, batch: QueryBatch, pagerank: PageRank, scored: Ranking, k: int) -> Ranking:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ...graph.schema import ENTITY
+from ..lookup.match import Match
 from ..lookup.space import SearchSpace
 from ..padded import best, totals
 from ..queries import QueryBatch
@@ -37,6 +38,8 @@ class PaperSeeds(Stage):
                     and getattr(batch, vector) is not None
                     and len((match := space.match(batch, vector, level)).table)
                 ):
+                    if level == "regions":  # the authors' regions all show an entity, and most windows none
+                        match = Match(match.table, match.query, space.derived(_grounded))
                     cosine, row = match.nearest(k)
                     found = self._onto_nodes(space, level, row, _min_max(cosine, row >= 0, alone=1))
                     levels.append(found._replace(mass=found.mass * weight))
@@ -67,6 +70,11 @@ class PageRankScorer(Stage):
 
     def forward(self, space: SearchSpace, batch: QueryBatch, pagerank: PageRank, k: int) -> Ranking:
         return Ranking(*pagerank.top_chunks(k))
+
+
+def _grounded(space: SearchSpace) -> Tensor:
+    """[R] which regions have an entity. A filter has removed the groundings of barred ones."""
+    return space.region_entities.ptr.diff()[:-1] > 0
 
 
 def _min_max(score: Tensor, used: Tensor, alone: float) -> Tensor:

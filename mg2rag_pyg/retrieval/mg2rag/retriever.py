@@ -29,7 +29,7 @@ _STAGES: dict[str, tuple[type[Stage], type[Stage], type[Stage]]] = {
     "mg2rag": (CalibratedSeeds, CalibratedWeights, ChainScorer),
     "paper": (PaperSeeds, PaperWeights, PageRankScorer),
 }
-_PROPAGATION = {"damping", "photo_damping", "solver"}
+_PROPAGATION = {"damping", "solver"}
 _PAPER_EPSILON = 1e-10  # for each node: a small graph can afford the authors' tolerance
 
 
@@ -115,10 +115,7 @@ class MG2RAG(Retriever):
                 for kind, own in seeds.items()
             }
         restart, weighted = torch.cat(list(seeds.values())), self.weighted(space)
-        pageranks = [
-            PageRank(space, weighted.spread(self._propagation(part), restart[:, rows]))
-            for part, rows in zip(linked, kinds, strict=True)
-        ]
+        pageranks = [PageRank(space, weighted.spread(self.propagation, restart[:, rows])) for rows in kinds]
         pagerank = {kind: in_order([own[kind] for own in pageranks], kinds, dim=1) for kind in space.nodes}
         rankings = [self._score(space, part, own, k) for part, own in zip(linked, pageranks, strict=True)]
         return Output(seeds, pagerank, *join_rankings(rankings, kinds, k))
@@ -129,13 +126,7 @@ class MG2RAG(Retriever):
     def propagate(self, space: SearchSpace, batch: QueryBatch) -> tuple[Seeds, PageRank]:
         """The first two stages, as a search runs them."""
         seeds = Seeds.of(self.seeds(space, batch), space, len(batch))
-        return seeds, PageRank(space, self.weighted(space).search(self._propagation(batch), seeds))
-
-    def _propagation(self, batch: QueryBatch) -> Propagation:
-        own = self.propagation
-        if batch.photo is not None and type(own) is SearchPageRank and self.settings.method == "mg2rag":
-            return SearchPageRank(self.settings.photo_damping, own.solver, own.epsilon)
-        return own
+        return seeds, PageRank(space, self.weighted(space).search(self.propagation, seeds))
 
     def _score(self, space: SearchSpace, batch: QueryBatch, pagerank: PageRank, k: int) -> Ranking:
         scores = self.scorer(space, batch, pagerank, k)
@@ -169,13 +160,13 @@ class MG2RAG(Retriever):
         """A hit's path is the chain that scored it, after the way by which PageRank came to that chain."""
         seeds, pagerank = self.propagate(space, batch)
         scorer, chains = self.scorer, []
-        if isinstance(scorer, ChainScorer) and scorer.settings.chain_length and batch.photo is None:
+        if isinstance(scorer, ChainScorer) and scorer.settings.chain_length:
             chains = list(
                 chain_paths(space, scorer.candidates(space, batch, pagerank), scorer.settings, hits)
             )
         ends = {(query, chunk) for query, own in enumerate(hits.tolist()) for chunk in own if chunk >= 0}
         ends |= {(query, chain[0]) for query, chain in chains}
-        damping = getattr(self._propagation(batch), "damping", self.settings.damping)
+        damping = getattr(self.propagation, "damping", self.settings.damping)
         flow = pagerank_flow(
             space, batch, self.weighted(space).heaviest_first, damping, seeds.levels, pagerank.mass, ends
         )

@@ -1,2 +1,0 @@
-# Photos are ranked by PageRank alone, in effect.
-photo_pagerank: 1000
