@@ -35,6 +35,8 @@ def measure(name: str, args: argparse.Namespace) -> Figures:
         index = Index.open(folder, device=args.device)
     else:
         index, *_ = prepare(folder, dataset, config=kind.config, device=args.device)
+    if not index.info()["counts"]["images"]:
+        retrievers = [own for own in retrievers if getattr(own, "stem", own) != "image"]
     if args.vectors:
         keep_vectors(index, args.vectors)
     report = evaluate(index, dataset, retrievers, out=args.work / name)

@@ -1,6 +1,6 @@
 """Choose the default retriever's constants on train splits, by a grid search over one setting at a time.
 
-    python eval/tune.py --data DATASETS --indexes INDEXES --stage chains
+    python eval/tune.py --data DATASETS --indexes INDEXES --stage chains    (or graph, pictures)
 
 The objective is the mean over datasets of a smoothed recall. It prints the settings that it would change.
 """
@@ -24,14 +24,19 @@ from mg2rag_pyg.retrieval.settings import MG2RAGSettings
 
 GRID = [0, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 30]
 TEXT_SETS = ["2wiki", "hotpotqa", "musique", "scifact", "multihop-train", "hotpotqa-untitled"]
-PHOTO_SETS = ["birds", "things"]
-REALS = [name for name, field in MG2RAGSettings.model_fields.items() if field.annotation is float]
+PICTURE_SETS = ["birds", "things", "scenes", "photo-hops", "facts"]
+PICTURES = ["seed_images", "seed_photo", "grounding_edges", "chain_pictures", "chain_photo"]
+REALS = [
+    name
+    for name, field in MG2RAGSettings.model_fields.items()
+    if field.annotation is float and name not in PICTURES
+]
 STAGES = {
     "graph": [
         name for name in REALS if name.startswith("seed_") or name.endswith("_edges") or name == "damping"
     ],
     "chains": [name for name in REALS if name.startswith(("chain_", "link_"))],
-    "photos": [name for name in REALS if name.startswith("photo_")],
+    "pictures": PICTURES,
 }
 
 
@@ -40,11 +45,12 @@ class Split:
 
     def __init__(self, index: Index, dataset: Dataset, batch: QueryBatch) -> None:
         self.name, self.index = dataset.name, index
-        self.batches = [batch[start : start + 32] for start in range(0, len(batch), 32)]
+        self.rows = [kind[at : at + 32] for kind in batch.rows_by_kind() for at in range(0, len(kind), 32)]
+        self.batches = [batch[rows] for rows in self.rows]
         number = {id: number for number, id in enumerate(index.ids)}
         self.unit = index.graph["chunk"].document
         gold = [torch.tensor([number[id] for id in question.gold]) for question in dataset.questions]
-        self.k = 5 if batch.photo is None else 1
+        self.k = {"birds": 1, "things": 1, "scenes": 10}.get(self.name, 5)
         if dataset.questions[0].passages:  # rank chunks, and take the first answering passage as the gold
             chunks, self.unit, self.k = (
                 Items.of(index.searcher.snapshot.rows, "chunks"),
@@ -58,12 +64,13 @@ class Split:
                 for id, a, b in (question.passages[0] for question in dataset.questions)
             ]
         self.gold = torch.nn.utils.rnn.pad_sequence(gold, batch_first=True, padding_value=-2)
+        self.gold = self.gold[[row for rows in self.rows for row in rows]]
 
     @torch.no_grad()
     def ranks(self, s: MG2RAGSettings) -> Tensor:
         """[questions, gold] each gold document's rank, or infinity."""
         retriever, found = self.index.retriever(s.model_dump()), []
-        for batch, gold in zip(self.batches, self.gold.split(32), strict=True):
+        for batch, gold in zip(self.batches, self.gold.split(list(map(len, self.rows))), strict=True):
             chunk = retriever.rank(retriever.space, retriever.space.link(batch), 40).chunk
             document = self.unit[chunk].masked_fill(chunk < 0, -1)
             rank = (~repeats(document)).cumsum(1).float()
@@ -96,7 +103,7 @@ def tune(
         start = getattr(settings, name)
         for steps in ([v for v in GRID if v > start], [v for v in reversed(GRID) if v < start]):
             for step in steps if getattr(settings, name) == start else ():
-                if name.endswith("damping") and step >= 1:
+                if name == "damping" and step >= 1:
                     break
                 trial = settings.model_copy(update={name: step})
                 found, recalls = measure(trial)
@@ -132,9 +139,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
     splits = []
-    for name in [*(PHOTO_SETS if args.stage == "photos" else TEXT_SETS), "birds-questions"]:
+    for name in [*(PICTURE_SETS if args.stage == "pictures" else TEXT_SETS), "birds-questions"]:
         dataset = load_dataset(locate(name, args.data, args.indexes / "results"), "train")
-        if name == "birds-questions" and args.stage != "photos":
+        if name == "birds-questions" and args.stage != "pictures":
             dataset = with_names(dataset)
         index = Index.open(args.indexes / name.removesuffix("-questions"), device="cpu")
         splits.append(Split(index, dataset, index.encode([question.query for question in dataset.questions])))

@@ -17,7 +17,7 @@ def device(request):
 
 @pytest.fixture(scope="session")
 def real_models():
-    """The default models: `.parser`, `.text`, `.joint` and `.grounding` each load on first use."""
+    """The default models: `.parser`, `.text` and `.joint` each load on first use."""
     from mg2rag_pyg.extraction import ModelConfig
     from mg2rag_pyg.extraction.models import Models
     from mg2rag_pyg.extraction.runtime import resolve_device

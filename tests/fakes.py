@@ -87,6 +87,15 @@ class FakeJoint(FakeText, JointEncoder):
         )
 
 
+class WindowedJoint(FakeJoint):
+    """Its windows are an image's quarters."""
+
+    windows = tuple((x, y, x + 0.5, y + 0.5) for y in (0, 0.5) for x in (0, 0.5))
+
+    def presence(self, cosine):
+        return float(cosine > 0.3)
+
+
 class FakeGrounder(Grounder):
     """Finds the colour that a prompt names."""
 

@@ -2,8 +2,10 @@
 parser: en_core_web_sm
 text: intfloat/e5-small-v2
 joint: google/siglip-base-patch16-224
-grounding: null
 chunk_tokens: 200
 photo_search: auto
-photo_text: near
 precision: auto
+# Where these are left out, an existing index keeps its own.
+# grounding: null
+# windows: true
+# photo_text: near

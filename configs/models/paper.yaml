@@ -13,3 +13,4 @@ grounding:
   threshold: 0.5
   max_regions: 100
 photo_text: all
+windows: false

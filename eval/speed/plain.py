@@ -11,7 +11,7 @@ from torch import Tensor
 from mg2rag_pyg import Document, Index
 from mg2rag_pyg.extraction import TextEncoder
 from mg2rag_pyg.extraction.backends.pipelines import load_pipeline
-from mg2rag_pyg.extraction.regions import choose_prompts
+from mg2rag_pyg.extraction.regions import visible_entities
 
 
 class PlainText(TextEncoder):
@@ -89,7 +89,7 @@ class PlainPipeline:
         """Look for the entities in each image, and embed it with its regions."""
         assert self.joint and self.grounding
         numbered = {name: [tuple(item.values()) for item in row[name]] for name in list(row)[2:]}
-        entities = choose_prompts(numbered, range(len(row["chunks"])), paper=False)
+        entities = visible_entities(numbered, range(len(row["chunks"])), paper=False)
         prompts, vectors = [row["entities"][entity]["name"] for entity in entities], []
         for number, figure in enumerate(document.figures):
             image = Image.open(figure.image).convert("RGB")

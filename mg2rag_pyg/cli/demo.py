@@ -1,4 +1,4 @@
-"""Index a small built-in corpus, then search it with a two-hop question and with photos."""
+"""Index a small built-in corpus, then search it with questions and photos, over one hop and two."""
 
 import argparse
 import tempfile
@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     import yaml
+    from PIL import Image
 
     from ..display import format_results
     from ..documents import Document, Query
@@ -24,6 +25,8 @@ def run(args: argparse.Namespace) -> None:
         )
         for page in yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
     ]
+    with Image.open(photos / "rocket.jpg") as launch:
+        rocket = launch.crop((200, 60, 460, 420)).transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     searches = [
         ("Two hops: no one passage answers this", Query("Where was the commander of STS-93 born?"), 2),
         (
@@ -32,8 +35,13 @@ def run(args: argparse.Namespace) -> None:
             1,
         ),
         ("A photo alone, taken from another angle", Query(image=photos / "motorcycle_right.png"), 1),
+        (
+            "Two hops from a photo: a mirrored detail of rocket.jpg",
+            Query("Who founded the company that made this?", rocket),
+            2,
+        ),
     ]
-    print(f"Indexing {len(documents)} documents. The first run downloads 1.5 GB of models.", flush=True)
+    print(f"Indexing {len(documents)} documents. The first run downloads 1 GB of models.", flush=True)
     with tempfile.TemporaryDirectory() as scratch, Index.build(documents, args.out or scratch) as index:
         for heading, query, k in searches:
             photo = f"[{query.image.name}] " if isinstance(query.image, Path) else ""

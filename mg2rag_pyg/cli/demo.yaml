@@ -50,3 +50,9 @@
 - title: Dog
   text: >-
     The dog descends from the wolf and was the first animal to be tamed. It eats meat, grain and scraps.
+- title: SpaceX
+  text: >-
+    SpaceX is an American company based in Texas. It was founded by Elon Musk in 2002.
+- title: Boeing
+  text: >-
+    Boeing is a company that builds airliners. It was founded by William Boeing in Seattle in 1916.

@@ -60,6 +60,7 @@ class ModelConfig(Settings):
     text: TextConfig | None = TextConfig()
     joint: JointConfig | None = JointConfig()
     grounding: GroundingConfig | None = None
+    windows: bool = True
     chunk_tokens: int = Field(default=200, ge=16)
     photo_search: Literal["auto", "always"] = "auto"
     photo_text: Literal["near", "all"] = "near"

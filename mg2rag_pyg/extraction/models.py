@@ -27,6 +27,8 @@ ROLES: dict[str, type[Model]] = {
 }
 JOINT_BACKENDS = {"transformers": TransformersClip, "eva-clip": EvaClip, "open_clip": OpenClip}
 GROUNDING_BACKENDS = {"owl": Owl, "sam3": Sam3}
+_KEPT = {"grounding", "windows", "photo_text"}
+"""How much is extracted of pictures. Where a config does not say, an index goes on as it began."""
 
 Identities = Mapping[str, Mapping[str, str | None]]
 
@@ -47,6 +49,7 @@ class Models:
         for role, model in self.given.items():
             values[role] = {**(values[role] or {}), "model": model.identity["name"], "backend": "custom"}
         self.config = ModelConfig.parse(values)
+        self._left_open = _KEPT - config.model_fields_set - self.given.keys()
         self.identities: dict[str, Any] = {}
         self.known_names: dict[str, torch.Tensor] = {}
         """While an update runs, the joint vectors of names, so that each is embedded once an index."""
@@ -58,6 +61,7 @@ class Models:
     def continue_from(self, config: ModelConfig, identities: Identities) -> None:
         """Take up the work that `config` and these models began, or raise `ModelError` if ours differ."""
         ours, theirs = self.config.model_dump(), config.model_dump()
+        ours |= {name: theirs[name] for name in self._left_open}
         for role in ROLES:
             if role in self.identities and role in identities:
                 check_same(role, identities[role], self.identities[role], "this index")

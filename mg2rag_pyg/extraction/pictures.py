@@ -133,12 +133,13 @@ def _see_batch(
         for number, detections in zip(asked, found, strict=True):
             regions[number] = cut_regions(images[number], detections, grounding.max_regions)
     joint, crops = models.joint, [region.crop for region in chain(*regions)]
-    views = joint.embed_windows(images)
+    windows = joint.windows if models.config.windows else ()
+    views = joint.embed_windows(images) if windows else joint.embed_images(images)[:, None]
     cut = (joint.embed_images(crops) if crops else views[0, :0]).split(list(map(len, regions)))
     return [
         _Seen(
             jpeg,
-            [*((region.box, region.confidence) for region in own), *((box, {}) for box in joint.windows)],
+            [*((region.box, region.confidence) for region in own), *((box, {}) for box in windows)],
             torch.cat([whole[:1], detected, whole[1:]]),
         )
         for jpeg, own, whole, detected in zip(jpegs, regions, views, cut, strict=True)

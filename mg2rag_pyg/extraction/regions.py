@@ -17,7 +17,6 @@ _PAPER_LABELS = {"FAC", "LOC", "ORG", "PERSON", "PRODUCT", "WORK_OF_ART"}
 _INVISIBLE_LABELS = {"GPE", "LANGUAGE", "LAW", "NORP"}
 
 
-
 @dataclass(frozen=True)
 class Region:
     """One object, with the confidence of each prompt that found it."""

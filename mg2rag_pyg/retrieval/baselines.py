@@ -56,7 +56,7 @@ class Dense(Retriever):
 
 
 class ImageSearch(Retriever):
-    """The cosine of each chunk's nearest image with the photo or else the question. It finds no other chunk."""
+    """The cosine of each chunk's nearest image with the photo, or else with the question."""
 
     needs, settings = ("text_joint", "photo"), BaselineSettings(method="image")
 

@@ -20,7 +20,8 @@ from ..graph.schema import CHUNK, IMAGE
 VECTORS = ("text", "text_joint", "photo")
 _PHOTOS = 32  # decoded at a time
 _POINTING = re.compile(
-    r"\b(?:photo(?:graph)?|picture|image|object|thing|show|depict)(?:s|d|n|ed)?\b|\b(?:seen|here)\b", re.IGNORECASE
+    r"\b(?:photo(?:graph)?|picture|image|object|thing|show|depict)(?:s|d|n|ed)?\b|\b(?:seen|here)\b",
+    re.IGNORECASE,
 )
 
 

@@ -55,6 +55,8 @@ def read_manifest(folder: Path) -> Manifest:
                 f"{folder} has index format {values['format']}, newer than this version's {FORMAT}: "
                 "upgrade mg2rag-pyg"
             )
+        if values["format"] == 1 and values.get("joint"):  # new documents must be extracted as the old were
+            values["config"] = {"windows": False, "photo_text": "all", **values["config"]}
         return Manifest.parse(values, MANIFEST)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise StorageError(f"{path} is truncated or corrupt: {error}") from error

@@ -21,13 +21,14 @@ def run(capsys, *argv):
     return status, *capsys.readouterr()
 
 
-def test_the_demo_finds_both_hops_and_both_photos(default_models, capsys):
+def test_the_demo_finds_both_hops_and_the_photos(default_models, capsys):
     status, out, _ = run(capsys, "demo")
-    _, hops, cat, motorcycle = out.split("\n== ")
+    _, hops, cat, motorcycle, rocket = out.split("\n== ")
     assert status == 0
     assert ". STS-93" in hops and ". Eileen Collins" in hops
     assert "1. Cat" in cat and "It eats meat" in cat
     assert "1. Motorcycle" in motorcycle and "motorcycle_left.png (Motorcycle" in motorcycle
+    assert ". Falcon 9" in rocket and ". SpaceX" in rocket and "[image] rocket.jpg" in rocket
 
 
 def test_a_folder_of_notes_and_unnamed_photos(default_models, capsys, tmp_path):

@@ -164,7 +164,8 @@ def test_presets():
     assert load_config("default") == ModelConfig()
     paper = load_config("paper")
     assert (paper.text, paper.parser.rules, paper.grounding.backend) == (None, "paper", "sam3")
-    assert "owlv2" in load_config("strong").grounding.model
+    assert (paper.photo_text, paper.windows) == ("all", False)
+    assert "so400m" in load_config("strong").joint.model
     for config, message in (
         ("best", "nor a preset"),
         ({"txet": 1}, "txet"),

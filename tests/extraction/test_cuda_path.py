@@ -12,7 +12,8 @@ from pretend_cuda import CUDA, pretend_cuda
 from mg2rag_pyg import Document
 from mg2rag_pyg.extraction.config import load_config
 from mg2rag_pyg.extraction.engines import window_size
-from mg2rag_pyg.extraction.extract import embed_joint, extract
+from mg2rag_pyg.extraction.extract import extract
+from mg2rag_pyg.extraction.joint_text import embed_joint
 from mg2rag_pyg.extraction.models import Models
 
 CPU = torch.device("cpu")

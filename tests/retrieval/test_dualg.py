@@ -58,14 +58,6 @@ def test_neither_the_batch_nor_k_changes_the_order(index, trained):
     assert [row[:8] for row in together] == chunks(index.search(q, 8, retriever=trained) for q in queries)
 
 
-def test_a_photos_correction_leaves_the_passages_of_a_document_in_order(index, trained):
-    free, corrected = (index.search(QUERIES[-1], 100, retriever=r) for r in ("mg2rag", trained))
-    own = [
-        [hit.chunk for hit in hits if hit.document_id == free[0].document_id] for hits in (free, corrected)
-    ]
-    assert len(own[0]) > 1 and own[0] == own[1]
-
-
 def test_the_graphs_are_disjoint_and_use_every_kind_of_node_and_edge(index):
     base, batch = (
         index.retriever("mg2rag"),

@@ -64,7 +64,7 @@ def test_a_batch_takes_few_kernels_and_one_wait(folder, name, kernels, monkeypat
 
 
 @on_every_device
-@pytest.mark.parametrize("name", ["mg2rag", "paper", "dense", "bm25", "hybrid", "dualg"])
+@pytest.mark.parametrize("name", ["mg2rag", "paper", "dense", "image", "bm25", "hybrid", "dualg"])
 def test_every_kind_of_query_gives_the_hits_of_a_cpu(device, name, mixed):
     queries = [
         Query("Where was the director of Barica born?"),

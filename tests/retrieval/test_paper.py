@@ -32,7 +32,6 @@ def worked_case(device, **settings):
         sentence_x=at_cosines(0, 0, 0),
         sentence_joint=at_cosines(0.4, 0.3, 0.2),
         sentence_incidence=incidence(t([[0, 0, 1, 1, 2], [0, 1, 1, 2, 2]]), 3, 3),
-        name_x=at_cosines(0, 0, 0),
         region_image=t([0]),
         region_box=t([[0.0, 0, 1, 1]]),
         region_x=at_cosines(0.5),

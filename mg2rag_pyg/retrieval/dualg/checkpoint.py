@@ -92,7 +92,9 @@ def _upgraded(values: Any) -> Any:
     if not isinstance(retriever, dict) or "photo_damping" not in retriever:
         return values
     former = ("photo_", "seed_images", "chain_pictures")
-    return values | {"retriever": {name: own for name, own in retriever.items() if not name.startswith(former)}}
+    return values | {
+        "retriever": {name: own for name, own in retriever.items() if not name.startswith(former)}
+    }
 
 
 def load_checkpoint(folder: Path) -> tuple[Checkpoint, DualGNN]:
@@ -104,7 +106,10 @@ def load_checkpoint(folder: Path) -> tuple[Checkpoint, DualGNN]:
             raise StorageError(
                 f"{folder} is a checkpoint of format {values['format']}; this version reads {FORMAT}"
             )
-        checkpoint, weights = Checkpoint.parse(_upgraded(values), CONFIG), load((folder / WEIGHTS).read_bytes())
+        checkpoint, weights = (
+            Checkpoint.parse(_upgraded(values), CONFIG),
+            load((folder / WEIGHTS).read_bytes()),
+        )
         with torch.device("meta"):  # draws no random numbers
             network = checkpoint.build()
         network.load_state_dict(weights, assign=True)

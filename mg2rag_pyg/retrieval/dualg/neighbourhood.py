@@ -78,7 +78,9 @@ class Neighbourhood:
         self.terms = self.held_share.sum(2)
         self.names, self.mentions = candidates.name_cover, candidates.mentions
         if candidates.depicted is not None:
-            self.names = torch.cat([self.names, (candidates.depicted / _DEPICTED).clamp_max(1)[:, :, None]], dim=2)
+            self.names = torch.cat(
+                [self.names, (candidates.depicted / _DEPICTED).clamp_max(1)[:, :, None]], dim=2
+            )
         self.rarity = (space.entity_chunks[candidates.entity] - 1).clamp_min(1).rsqrt()
 
         self.sentence = space.chunk_sentences.padded(candidates.chunk, SENTENCES)

@@ -44,7 +44,7 @@ class DualG(Retriever):
         self.eval()
 
     def rank(self, space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
-        """Chunks outside the graphs were behind all those inside, and stay so: they take the least correction."""
+        """Chunks outside the graphs take the least correction, and so stay behind all those inside."""
         (data, _, pagerank, (score, chunk)), output = self._run(
             space, batch, padded=space.device.type != "cpu"
         )

@@ -115,7 +115,7 @@ def search_chains(candidates: Candidates, link: Tensor, settings: ChainSettings)
 
 
 def _cover(candidates: Candidates, pictured: Tensor | None, settings: ChainSettings) -> Tensor:
-    """[B, K, parts] the reward for each part of the query that a chunk holds: terms, names and, last, its picture.
+    """[B, K, parts] the reward for each part of the query that a chunk holds. Its picture is the last.
 
     In float64, so that a sum does not depend on how much padding the rest of the batch brings.
     """

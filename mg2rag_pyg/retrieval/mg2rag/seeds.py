@@ -35,7 +35,9 @@ class CalibratedSeeds(Stage):
         levels = [] if batch.text is None else self._question(space, batch)
         if batch.photo is not None:
             weight = words_weight(space, batch)
-            levels = [level._replace(mass=level.mass * weight) for level in levels] + self._photo(space, batch)
+            levels = [level._replace(mass=level.mass * weight) for level in levels] + self._photo(
+                space, batch
+            )
         return Seeds(space, levels, len(batch))
 
     def _question(self, space: SearchSpace, batch: QueryBatch) -> list[LevelSeeds]:
