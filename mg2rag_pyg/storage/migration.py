@@ -47,6 +47,8 @@ def complete_rows(table: pa.Table, parser: ParserConfig) -> pa.Table:
         add_spellings(lacking[first : first + _BATCH], parser) for first in range(0, len(lacking), _BATCH)
     ]
     return pa.concat_tables([table.filter(pc.invert(lacks)), *parts]).sort_by("id")
+
+
 def _every_name(rows: pa.RecordBatch) -> pa.Array:
     """In format 1, a row with any text in the joint space has a vector for each of its entities."""
     count = np.diff(Items.of(rows, "entities").first) * np.asarray(rows["entities_joint"].is_valid())

@@ -28,7 +28,7 @@ def test_the_demo_finds_both_hops_and_the_photos(default_models, capsys):
     assert ". STS-93" in hops and ". Eileen Collins" in hops
     assert "1. Cat" in cat and "It eats meat" in cat
     assert "1. Motorcycle" in motorcycle and "motorcycle_left.png (Motorcycle" in motorcycle
-    assert ". Falcon 9" in rocket and ". SpaceX" in rocket and "[image] rocket.jpg" in rocket
+    assert ". Falcon 9" in rocket and ". SpaceX" in rocket and "[entity] SpaceX" in rocket
 
 
 def test_a_folder_of_notes_and_unnamed_photos(default_models, capsys, tmp_path):

@@ -8,6 +8,7 @@ from fakes import COLOURS, WindowedJoint, picture, word_vector
 from mg2rag_pyg import Document, Query
 from mg2rag_pyg.errors import InputError
 from mg2rag_pyg.retrieval.mg2rag.balance import words_weight
+from mg2rag_pyg.retrieval.mg2rag.likeness import photo_direction
 
 NOTES = [Document(f"note {n}", f"the bird number{n} sings word{n}.") for n in range(30)]
 
@@ -94,11 +95,15 @@ def test_a_crop_reaches_pictures_through_the_names_that_it_resembles(tmp_path):
         Document("other crop", images=[picture("red", size=(12, 12))]),
     ]
     index = build(documents, tmp_path, joint=CropsLookAlike(width=512), grounding=None)
-    found, flat = (ids(index.search(Query(image=crop), retriever=name)) for name in ("mg2rag", "no-fusion"))
-    assert found[0] == "named blue"
-    assert found.index("unnamed") < found.index("other crop") and flat.index("other crop") < flat.index(
-        "unnamed"
+    space = index.retriever().space
+    batch = space.link(index.encode([Query(image=crop)]))
+    through_names, direct = (
+        dict(zip(index.ids, index.graph["image"].x @ photo_direction(space, batch, regions)[0], strict=True))
+        for regions in (True, False)
     )
+    assert max(direct, key=direct.get) == "other crop"
+    assert through_names["named blue"] > through_names["unnamed"] > through_names["other crop"]
+    assert ids(index.search(Query(image=crop), 1)) == ["named blue"]
 
 
 def test_any_of_a_chunks_many_pictures_finds_it(tmp_path):
