@@ -12,18 +12,10 @@ from ..errors import InputError
 from . import limits
 
 _NOT_UTF8 = "not UTF-8 text, or in a mix of encodings; save the file as UTF-8"
-# Windows' Central European and Baltic code pages are left out: short texts cannot be told from Western ones.
-_ENCODINGS = (
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "cp1251",
-    "cp1253",
-    "cp932",
-    "gb18030",
-    "cp949",
+_WIDE = ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_WINDOWS = [*(f"cp{page}" for page in range(1250, 1258)), "cp874", "cp932", "cp949", "gb18030", "big5"]
+_WESTERN_LEAD = (
+    0.025  # in confidence: a lone accent fits many code pages, and the Western one is the commonest
 )
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 
@@ -78,8 +70,13 @@ def encoding_of(data: bytes) -> str:
         return "utf-8-sig"  # a few stray bytes are damage to report, not a reason to garble the rest
     import chardet
 
-    found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS, prefer_superset=True)
-    return found["encoding"] or "utf-8-sig"
+    if b"\0" not in data:  # plain words say nothing of the code page, and would drown the others
+        data = b" ".join(word for word in re.split(rb"[\t\n\r ,;]", data) if not word.isascii()) + b"\n"
+    guesses = chardet.detect_all(
+        data, ignore_threshold=True, include_encodings=_WIDE + _WINDOWS, prefer_superset=True
+    )
+    best = max(guesses, key=lambda g: g["confidence"] + _WESTERN_LEAD * (g["encoding"] == "Windows-1252"))
+    return best["encoding"] or "utf-8-sig"
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:

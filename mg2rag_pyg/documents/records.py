@@ -20,7 +20,7 @@ from .values import clean_id, clean_json, wrong_type
 
 Record = dict[str, Any]
 
-_ON_THE_WEB = re.compile(r"(?i)(?:https?:|ftp:)?//")
+_ON_THE_WEB = re.compile(r"(?i)(?:(?!file:)[a-z][a-z\d]+:)?//")
 
 READERS: dict[str, Callable[[Path], Iterator[tuple[int, Record]]]] = {
     ".jsonl": read_jsonl,

@@ -186,3 +186,14 @@ def test_fields_of_those_names_in_another_shape_are_ordinary(read):
     fields = {"links": ["https://example.invalid"], "triples": 3, "aliases": {"de": "T1"}}
     document = read("a.jsonl", json.dumps({"text": "x", **fields}))
     assert (document.links, document.triples, document.aliases, document.metadata) == ((), (), (), fields)
+
+
+def test_an_image_in_a_bucket_is_no_error(read):
+    assert read("a.csv", "text,image\nA mug,s3://shop/a.png\n").metadata == {
+        "image_urls": ["s3://shop/a.png"]
+    }
+
+
+def test_an_articles_authors_are_no_records_though_they_have_ids(read):
+    article = {"title": "Pumps", "abstract": "Dry.", "authors": [{"id": 1, "name": "Al"}, {"id": 2}]}
+    assert read("a.json", json.dumps(article)).title == "Pumps"

@@ -11,10 +11,10 @@ from lxml import etree
 
 from . import office
 from .docx_numbers import Numbering
+from .docx_runs import Styles, child, lineage, new_paragraph, new_run, spell_out_runs
 from .office import attribute
 
 _PAGE_NUMBER = re.compile(r"(?i)\W*(?:page ?)?\d{0,3}(?: ?(?:of|/) ?\d*)?\W*")
-_OFF = ("0", "false", "off")
 
 
 def prepared(archive: zipfile.ZipFile) -> io.BytesIO:
@@ -26,13 +26,13 @@ def prepared(archive: zipfile.ZipFile) -> io.BytesIO:
         for style in office.parse(archive.read(part)).iterfind("{*}style")
     }
     notes = [part for kind in ("footnotes", "endnotes") for part in _related(archive, main, kind).values()]
-    trees = {part: _rewritten(archive, part) for part in (main, *notes)}
+    trees = {part: _rewritten(archive, part, styles) for part in (main, *notes)}
     body = trees[main].find("{*}body")
     _mark_table_headers(body)
     for part in _related(archive, main, "numbering").values():
         _number(body, styles, Numbering(office.parse(archive.read(part))))
     _mark_headings(body, styles)
-    body[:0] = [_paragraph(body, text) for text in _margin_texts(archive, main)]
+    body[:0] = [new_paragraph(body, text) for text in _margin_texts(archive, main, styles)]
     with zipfile.ZipFile(data := io.BytesIO(), "w") as copy:
         for name in dict.fromkeys(archive.namelist()):
             copy.writestr(name, etree.tostring(trees[name]) if name in trees else archive.read(name))
@@ -51,7 +51,7 @@ def _related(archive: zipfile.ZipFile, part: str, kind: str) -> dict[str, str]:
     return {key: target for key, target in targets.items() if target in names}
 
 
-def _rewritten(archive: zipfile.ZipFile, part: str) -> Any:
+def _rewritten(archive: zipfile.ZipFile, part: str, styles: Styles) -> Any:
     root = office.parse(archive.read(part))
     word = root.tag.partition("}")[0] + "}"
     for choices in list(root.iter("{*}AlternateContent")):  # each holds the same, for another reader
@@ -60,15 +60,10 @@ def _rewritten(archive: zipfile.ZipFile, part: str) -> Any:
     etree.strip_tags(
         root, "{*}AlternateContent", "{*}Choice", "{*}Fallback", *(word + name for name in wrappers)
     )
-    for hidden in root.findall(f".//{word}r/{word}rPr/{word}vanish"):
-        if attribute(hidden) not in _OFF:
-            hidden.getparent().getparent().clear()
-    for double in root.iter(word + "dstrike"):
-        if attribute(double) not in _OFF:
-            double.tag = word + "strike"
+    spell_out_runs(root, styles)
     for name in ("oMathPara", "oMath"):
         for formula in list(root.iter("{*}" + name)):
-            formula.getparent().replace(formula, _run(root, office.equation(formula).strip()))
+            formula.getparent().replace(formula, new_run(root, office.equation(formula).strip()))
     for box in reversed(list(root.iter(word + "txbxContent"))):
         _put_after(box, list(box))
     readers = (
@@ -80,7 +75,7 @@ def _rewritten(archive: zipfile.ZipFile, part: str) -> Any:
         for graphic in list(root.iter("{*}" + tag)):
             if target := targets.pop(attribute(graphic, key) or "", None):
                 texts = read(office.parse(archive.read(target)))
-                _put_after(graphic, [_paragraph(root, text) for text in texts])
+                _put_after(graphic, [new_paragraph(root, text) for text in texts])
     return root
 
 
@@ -91,69 +86,49 @@ def _put_after(element: Any, blocks: list[Any]) -> None:
             anchor.addnext(block)
 
 
-def _child(parent: Any, name: str, **attributes: str) -> Any:
-    """The first child of that name, which is made if there is none."""
-    word = parent.tag.partition("}")[0] + "}"
-    if (child := parent.find(word + name)) is None:
-        parent.insert(0, child := etree.Element(word + name))
-    child.attrib.update({word + key: value for key, value in attributes.items()})
-    return child
+def _property(paragraph: Any, styles: Styles, path: str) -> str | None:
+    """A paragraph's own property, or else that of its style."""
+    holders = (paragraph, *lineage(styles, attribute(paragraph.find("{*}pPr/{*}pStyle"))))
+    return next(filter(None, (attribute(holder.find("{*}pPr/" + path)) for holder in holders)), None)
 
 
-def _run(sibling: Any, text: str) -> Any:
-    run = etree.Element(sibling.tag.partition("}")[0] + "}r")
-    _child(run, "t").text = text
-    return run
-
-
-def _paragraph(sibling: Any, text: str) -> Any:
-    paragraph = etree.Element(sibling.tag.partition("}")[0] + "}p")
-    paragraph.append(_run(sibling, text))
-    return paragraph
-
-
-def _property(paragraph: Any, styles: dict[str | None, Any], path: str) -> str | None:
-    """A paragraph's own property, or else that of its style or of a style which that is based on."""
-    holder, parent = paragraph, attribute(paragraph.find("{*}pPr/{*}pStyle"))
-    for _ in range(10):
-        if (value := attribute(holder.find("{*}pPr/" + path))) is not None or parent not in styles:
-            return value
-        holder = styles[parent]
-        parent = attribute(holder.find("{*}basedOn"))
-    return None
-
-
-def _mark_headings(body: Any, styles: dict[str | None, Any]) -> None:
+def _mark_headings(body: Any, styles: Styles) -> None:
     """A house style is a heading if it has a level in the outline."""
     for paragraph in body.iter("{*}p"):
         level = int(_property(paragraph, styles, "{*}outlineLvl") or 9)
         if level < 6 and attribute(paragraph.find("{*}pPr/{*}pStyle")) != "Title":
-            _child(_child(paragraph, "pPr"), "pStyle", val=f"Heading{level + 1}")
+            child(child(paragraph, "pPr"), "pStyle", val=f"Heading{level + 1}")
 
 
 def _mark_table_headers(body: Any) -> None:
-    """A table style other than the plain grid draws the first row as a header."""
+    """A first row is a header if it alone is shaded, or its table has a style other than the plain grid."""
     for table in body.iter("{*}tbl"):
         style = attribute(table.find("{*}tblPr/{*}tblStyle")) or "TableGrid"
         header = attribute(table.find("{*}tblPr/{*}tblLook"), "firstRow") in ("1", "true")
-        if header and style not in ("TableGrid", "TableNormal") and (row := table.find("{*}tr")) is not None:
-            _child(_child(row, "trPr"), "tblHeader")
+        rows = table.findall("{*}tr")
+        shaded = [all(map(_is_shaded, row.iterfind("{*}tc"))) for row in rows[:2]] == [True, False]
+        if rows and (shaded or (header and style not in ("TableGrid", "TableNormal"))):
+            child(child(rows[0], "trPr"), "tblHeader")
 
 
-def _number(body: Any, styles: dict[str | None, Any], numbering: Numbering) -> None:
+def _is_shaded(cell: Any) -> bool:
+    return (attribute(cell.find("{*}tcPr/{*}shd"), "fill") or "auto").lower() not in ("auto", "ffffff")
+
+
+def _number(body: Any, styles: Styles, numbering: Numbering) -> None:
     for paragraph in body.iter("{*}p"):
         list_id = _property(paragraph, styles, "{*}numPr/{*}numId")
         if list_id and paragraph.find("{*}pPr/{*}rPr/{*}del") is None:
             label = numbering.label(list_id, int(_property(paragraph, styles, "{*}numPr/{*}ilvl") or 0))
             if label and paragraph.find(".//{*}t") is not None:
-                paragraph.insert(0, _run(paragraph, label + " "))
+                paragraph.insert(0, new_run(paragraph, label + " "))
 
 
-def _margin_texts(archive: zipfile.ZipFile, main: str) -> Iterator[str]:
+def _margin_texts(archive: zipfile.ZipFile, main: str, styles: Styles) -> Iterator[str]:
     """Each line of the page headers and footers once, unless it only counts the pages."""
     seen = {""}
     for part in (part for kind in ("header", "footer") for part in _related(archive, main, kind).values()):
-        for paragraph in _rewritten(archive, part).iter("{*}p"):
+        for paragraph in _rewritten(archive, part, styles).iter("{*}p"):
             pieces = (piece.text or " " for piece in paragraph.iter("{*}t", "{*}tab"))
             text = " ".join("".join(pieces).split())
             if text not in seen and not _PAGE_NUMBER.fullmatch(text):

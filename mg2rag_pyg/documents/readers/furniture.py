@@ -16,13 +16,14 @@ def without_line_numbers(parts: list[Line], width: float) -> list[Line]:
     numbers = [part for part in parts if part.text.isdecimal() and len(part.text) < 6]
     words = [part for part in parts if len(part.text) > 25]
     dropped: set[Line] = set()
+    margin = min((part.box.left for part in words), default=0)
     for column in (
-        [number for number in numbers if number.box.left < _MARGIN * width],
+        [number for number in numbers if number.box.left < _MARGIN * width or number.box.right < margin],
         [number for number in numbers if number.box.right > (1 - _MARGIN) * width],
     ):
         column.sort(key=lambda number: number.box.top)
         steps = Counter(int(b.text) - int(a.text) for a, b in pairwise(column))
-        if len(column) < 3 or max(steps[1], steps[5]) < 0.75 * (len(column) - 1):
+        if len(column) < (2 if steps[5] else 3) or max(steps[1], steps[5]) < 0.75 * (len(column) - 1):
             continue
         counted = [part for part in words if any(part.box.beside(number.box) for number in column)]
         wrapped = sum(part.text[0].islower() and len(part.text.split()) > 4 for part in counted)

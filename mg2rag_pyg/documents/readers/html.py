@@ -14,11 +14,12 @@ from .. import limits
 from ..draft import Draft
 from ..opening import decode
 from .html_chrome import drop_chrome
-from .html_inline import spell_out
+from .html_inline import apply_style_sheets, spell_out
 from .html_tables import flatten_table
 from .html_tree import BLOCKS, HEADINGS, ROW, drop, text_of
 
-_PANEL = re.compile(r"(?i)accordion|collaps|\btab-?(?:pane|content)|\bpanel\b|answer")
+_PANEL = re.compile(r"(?i)accordion|collaps|\btab-?(?:pane|content)|\bpanel\b|answer|faq")
+_OPENER = "self::button or self::summary or @aria-expanded or @onclick or button"
 _UNSEEN = {"noscript", "title", "script", "style", "template", "svg", "iframe", "select", "rt", "annotation"}
 
 
@@ -28,6 +29,7 @@ def read(data: bytes) -> Draft:
     root = parse(decode(data, None if (declared or "").startswith("utf") else declared))
     title = " ".join(root.xpath("string(//title[not(ancestor::svg)])").split())
     links = [link for image in root.iter("img") if isinstance(link := _image(image, {}), str)]
+    apply_style_sheets(root)
     content = drop_chrome(root)
     heading = text_of(content.find(".//h1"))
     if heading and re.match(rf"{re.escape(heading[:200])} [-–—|·] ", title):  # "Page - Site"
@@ -57,7 +59,10 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
     drop(list(root.iterdescendants(*_UNSEEN)))
     for element in root.iter("br"):
         element.tail = "\n" + (element.tail or "")
-    draft = Draft(title=" ".join(title.split()) or _opening_heading(root)[:200])
+    opening = None if title.strip() else _opening_heading(root)
+    title = " ".join(title.split()) or text_of(opening)[:200]
+    has_peers = opening is not None and len(root.findall(f".//{opening.tag}")) > 1
+    draft = Draft(title="" if has_peers else title)  # one of several chapters still heads its own text
     for table in list(root.iter("table")):
         flatten_table(table)
 
@@ -103,22 +108,27 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
                 images.append((image, alt))
         words.append((element.text if event == "start" else element is not root and element.tail) or "")
     flush()
+    draft.title = title
     return draft
 
 
-def _opening_heading(root: Any) -> str:
-    """The first heading, if no text comes before it, or if it is the only <h1> and comes early."""
-    first = next(filter(text_of, root.iter(*HEADINGS)), None)
-    if first is None:
-        return ""
-    before = first.xpath("preceding::text()[normalize-space()]")
-    alone = first.tag == "h1" and len(root.findall(".//h1")) == 1
-    return text_of(first) if not before or (alone and len("".join(before)) < 300) else ""
+def _opening_heading(root: Any) -> Any:
+    """The first heading if it heads the whole: no sentence comes before it, and no heading outranks it."""
+    headings = list(filter(text_of, root.iter(*HEADINGS)))
+    if not headings:
+        return None
+    first, *others = headings
+    before = " ".join(first.xpath("preceding::text()[normalize-space()]"))
+    top = all(first.tag < other.tag for other in others)
+    if not before:
+        return first if top or first.tag == "h1" else None
+    is_prose = len(before) >= 300 or re.search(r"\w \w+[.!?:](?!\S)", before)
+    return first if top and first.tag == "h1" and not is_prose else None
 
 
 def _panels(root: Any) -> set[Any]:
     """The elements that a reader opens with a click: tabs, and the answers of an accordion."""
-    controls = root.xpath(".//@aria-controls | .//@data-target | .//@data-bs-target")
+    controls = root.xpath(".//@aria-controls | .//@data-target | .//@data-bs-target | .//a/@href")
     names = {name.lstrip("#") for value in controls for name in value.split()}
     return {
         element
@@ -126,7 +136,8 @@ def _panels(root: Any) -> set[Any]:
         if element.get("id") in names
         or element.get("role") in ("tabpanel", "region")
         or _PANEL.search(element.get("class", ""))
-        or element.xpath("preceding-sibling::*[1][self::button or @aria-expanded or button]")
+        or element.xpath(f"self::dd | @x-show | preceding-sibling::*[1][{_OPENER}]")
+        or text_of(element.getprevious()).endswith("?")
     }
 
 

@@ -35,17 +35,21 @@ def _is_chrome(element: Any) -> bool:
     if tag == "a" and text_of(element) in ("¶", "#", "§"):  # a permalink
         return True
     if tag == "nav" or element.get("role") in _ROLES:
-        return True
+        return not _names_tabs(element)
     if tag in ("header", "footer", "aside") and not element.xpath(_IN_CONTENT):
         if tag == "aside":
             return 2 * _linked(element) > len(text_of(element))
         return element.find(".//h1") is None
     names = [*element.get("class", "").split(), element.get("id", "")]
-    if tag in ("body", "section", *HEADINGS) or not any(map(_NAMES.fullmatch, names)):
+    if tag in ("body", "section", *HEADINGS) or not any(map(_NAMES.fullmatch, names)) or _names_tabs(element):
         return False
     # A manual may have a section called "navigation". That one has a heading, and is mostly not links.
     length = len(text_of(element))
     return 2 * _linked(element) > length or (length < _SHORT and next(element.iter(*HEADINGS), None) is None)
+
+
+def _names_tabs(element: Any) -> bool:
+    return bool(element.xpath("descendant-or-self::*[@role='tablist']") and element.xpath(_IN_CONTENT))
 
 
 def _is_label(button: Any) -> bool:

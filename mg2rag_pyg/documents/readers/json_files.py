@@ -79,7 +79,9 @@ def _unwrapped(value: Any) -> list[Any]:
     records, around = value[tables[0]], {key: item for key, item in value.items() if key != tables[0]}
     if all(isinstance(item, int | float | None) for item in around.values()):  # a version or a count
         return records
-    if tables[0].lower() in _COLLECTIONS or _is_record(records[0]):
+    titled = any(key.lower() in ("title", "headline") for key in around)  # then a list of authors is its own
+    written = any(key.lower() in DOCUMENT["text"] for key in records[0])
+    if tables[0].lower() in _COLLECTIONS or written or (_is_record(records[0]) and not titled):
         return [{"collection": around, **_object(record)} for record in records]
     return [value]
 

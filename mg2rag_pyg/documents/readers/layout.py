@@ -1,6 +1,7 @@
 """From positioned text, a PDF's or OCR's, to paragraphs and tables in reading order."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -265,13 +266,16 @@ def _join_rows(blocks: list[Block]) -> Iterator[Block]:
             rows[-1].append(block)
         else:
             rows.append([block])
-    for several, group in groupby(rows, key=lambda row: len(row) > 1):
-        run = list(group)
+    in_table = [len(row) > 1 for row in rows]
+    for number, (above, row, below) in enumerate(zip(rows, rows[1:], rows[2:], strict=False), 1):
+        in_table[number] |= _is_between(above, row[0], below)
+    for several, group in groupby(zip(in_table, rows, strict=True), key=lambda pair: pair[0]):
+        run = [row for _, row in group]
         if several and (table := _as_table(run)):
             yield table
             continue
         for row in run:
-            if several:
+            if len(row) > 1:
                 text = " ".join(cell.text + " |" * (cell.text[-1] not in ":☒☐") for cell in row)
                 box, size = around(cell.box for cell in row), min(cell.size for cell in row)
                 row = [Block(box, [text.removesuffix(" |")], size, scanned=row[0].scanned)]
@@ -282,6 +286,14 @@ def _is_cell(block: Block) -> bool:
     return not block.rows and len(block.lines) < 3 and len(block.text) < 100
 
 
+def _is_between(above: list[Block], cell: Block, below: list[Block]) -> bool:
+    """Whether a block alone on its row is in a table: in its first column, midway between two rows."""
+    if len(above) < 2 or len(below) < 2 or not _is_cell(cell) or cell.scanned:
+        return False
+    steps = cell.box.top - above[0].box.top, below[0].box.top - cell.box.top
+    return abs(steps[0] - steps[1]) < 0.2 * cell.size and cell.box.right < above[1].box.left
+
+
 def _follows(a: Block, b: Block) -> bool:
     return a.box.beside(b.box) and a.box.right <= b.box.left and a.size < 1.6 * b.size < 2.56 * a.size
 
@@ -289,14 +301,34 @@ def _follows(a: Block, b: Block) -> bool:
 def _as_table(rows: list[list[Block]]) -> Block | None:
     """The rows as a table, if each cell is under one name of the first row, and no two are under the same."""
     names = rows[0]
-    grid = [[""] * len(names) for _ in rows]
-    for cells, row in zip(grid, rows, strict=True):
+    cuts = _column_cuts(names, [cell for row in rows[1:] for cell in row])
+    corner = [""] * (len(cuts) == len(names))
+    grid = [corner + [name.text for name in names]]
+    for row in rows[1:]:
+        grid.append(cells := [""] * len(grid[0]))
         for cell in row:
-            column = max(range(len(names)), key=lambda column: names[column].box.shared_width(cell.box))
-            if cells[column] or names[column].box.shared_width(cell.box) < -2 * cell.size:
+            shared = [name.box.shared_width(cell.box) for name in names]
+            column = bisect(cuts, cell.box.left) if cuts else shared.index(max(shared))
+            if cells[column] or (not cuts and shared[column] < -2 * cell.size):
                 return None
             cells[column] = cell.text
     if not starts_with_header(grid) or (len(rows) < 3 and not any(map(is_number, grid[1]))):
         return None
     box = around(cell.box for row in rows for cell in row)
     return Block(box, [], names[0].size, rows=grid[1:], header=grid[0])
+
+
+def _column_cuts(names: list[Block], cells: list[Block]) -> list[float]:
+    """Where the columns part, if each has its name, however it is aligned. The first column may have none."""
+    gaps = (
+        _gaps([(cell.box.left, cell.box.right) for cell in cells])
+        if sum(is_number(cell.text) for cell in cells) > 1
+        else []
+    )
+    if len(names) - len(gaps) not in (0, 1) or any(cell.scanned for cell in names):
+        return []
+    starts = [float("-inf"), *(x - width / 2 for width, x in gaps)]  # the end of the column before
+    ends = [*(x + width / 2 for width, x in gaps), float("inf")]
+    fits = zip(reversed(names), reversed(starts), reversed(ends), strict=False)
+    fitting = all(start < name.box.left and name.box.right < end for name, start, end in fits)
+    return [x for _, x in gaps] if fitting else []

@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 from lxml import etree
@@ -14,6 +15,7 @@ from . import inline
 
 _PROPERTIES = "docProps/core.xml"
 _NO_TITLE = ("Word Document", "PowerPoint Presentation", "Presentation")
+_STRUCK = ("sngStrike", "dblStrike")
 DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 
 # How the parts of an equation's element are joined. Other elements are written out in order.
@@ -24,6 +26,7 @@ _EQUATIONS = {
     "sSubSup": "{e}_{sub}^{sup}",
     "rad": "{deg}√{e}",
     "func": "{fName} {e}",
+    "sPre": " ^{sup}_{sub} {e}",
     "limLow": "{e}_{lim}",
 }
 
@@ -86,7 +89,10 @@ def equation(element: Any) -> str:
     name = name_of(element)
     if name == "t":
         return element.text or ""
-    parts = [(name_of(child), equation(child)) for child in element if not name_of(child).endswith("Pr")]
+    parts = [(name_of(part), equation(part)) for part in element if not name_of(part).endswith(("Pr", "del"))]
+    for number, ((_, before), (kind, text)) in enumerate(pairwise(parts), 1):
+        if kind != "r" and before[-1:].isdigit() and text[:1].isdigit():  # 2 and a half is not 21/2
+            parts[number] = kind, " " + text
     texts = [text for _, text in parts]
     if name == "d":
         opening, closing = (attribute(element.find(f"{{*}}dPr/{{*}}{end}Chr")) for end in ("beg", "end"))
@@ -103,7 +109,8 @@ def equation(element: Any) -> str:
 def _grouped(text: str) -> str:
     text = text.strip()
     enclosed = text.startswith("(") and text.find(")") == len(text) - 1
-    return text if not text or enclosed or text.replace(".", "").isalnum() else f"({text})"
+    single = text.isalpha() or text.replace(".", "").isdecimal()
+    return text if not text or enclosed or single else f"({text})"
 
 
 def drawing_texts(root: Any) -> list[str]:
@@ -113,15 +120,14 @@ def drawing_texts(root: Any) -> list[str]:
         text = ""
         for run in paragraph:
             words, style = run.findtext(DRAWING + "t") or "", run.find(DRAWING + "rPr")
-            shift = attribute(style, "baseline") or "0"
             if name_of(run) == "br":
                 words = " "
             elif name_of(run) == "m":
                 words = equation(run)
-            elif attribute(style, "strike") in ("sngStrike", "dblStrike"):
-                words = inline.struck(words)
-            elif shift.rstrip("%") != "0":
-                words = inline.lowered(words, text) if shift.startswith("-") else inline.raised(words)
+            else:
+                rise = float((attribute(style, "baseline") or "0").rstrip("%"))
+                shift = "superscript" if rise > 0 else "subscript" if rise < 0 else None
+                words = inline.formatted(words, text, shift, attribute(style, "strike") in _STRUCK)
             text += words
         texts.append(" ".join(text.split()))
     return list(filter(None, texts))

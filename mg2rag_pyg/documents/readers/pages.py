@@ -11,7 +11,7 @@ from PIL import Image
 from ..draft import Draft
 from . import furniture, headings
 from .layout import SENTENCE_END, UNSPACED, Block, Box, Line, arrange, join_lines
-from .tables import is_number, row_texts, starts_with_groups, starts_with_header
+from .tables import has_quantity, is_number, row_texts, starts_with_groups, starts_with_header
 
 _PICTURE_SIDE = 1280  # pixels: enough for an answering model to read a chart's labels
 _SLIDE_CHARACTERS = 1500  # a landscape page with more is set like a book's
@@ -115,9 +115,11 @@ def _name_columns(before: list[Block], blocks: list[Block]) -> None:
     """Give each table its header: its first row, or that of the table it continues from the page before."""
     earlier = [block for block in before[-2:] if block.rows]
     for number, table in enumerate(blocks):
+        carried = earlier[-1].header if earlier and number < 2 else []
+        if len(carried) == len(table.header) and table.header != carried and has_quantity(table.header):
+            table.header, table.rows = [], [table.header, *table.rows]  # LiteParse saw this page alone
         if not table.rows or table.header:
             continue
-        carried = earlier[-1].header if earlier and number < 2 else []
         first, *rest = table.rows
         numbers = [sum(map(is_number, row)) for row in table.rows[:3]]
         stands_out = numbers[0] < numbers[-1] and starts_with_header(table.rows)

@@ -51,6 +51,7 @@ def _parse(data: bytes, turned: dict[int, int]) -> list[ParsedPage]:
         max_pages=limits.MAX_PAGES,
         extract_blocks=True,
         extract_form_fields=True,
+        extract_annotations=True,
         extract_links=False,
         include_complexity=True,
         keep_headers_footers=True,  # it would drop an invoice's number with them

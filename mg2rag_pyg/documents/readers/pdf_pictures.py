@@ -3,7 +3,6 @@
 import hashlib
 import math
 from ctypes import c_int
-from itertools import islice
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -14,7 +13,7 @@ from .. import limits
 from . import ocr
 from .layout import Box, Line, around
 from .pages import Page, as_jpeg
-from .pdf_text import position
+from .pdf_places import paths, place
 
 # As shares of the page's area:
 _FIGURE = 0.025  # the least that is more than a logo or an ornament
@@ -23,14 +22,13 @@ _SCAN = 0.2  # bitmaps that may hold the text of a page with few words
 _LARGE_SCAN = 0.45  # and of any page
 
 _FEW_WORDS = 500  # characters: a stamp, a title or a caption
-_MAX_PATHS = 1000  # that are looked at on a page
 _MAX_PHOTOS = 3  # a page with more is a collage, and is taken whole
 
 
 def add_pictures(page: Page, source: pdfium.PdfPage, signs: PageComplexityStats, seen: set[bytes]) -> None:
     """Give `page` its picture, photos and scanned lines. `seen` holds the bitmaps of the pages before."""
     area = page.width * page.height
-    bitmaps = [box for box in _joined(_new_bitmaps(source, page, seen)) if box.area > _FIGURE * area]
+    bitmaps = [box for box in _joined(_new_bitmaps(source, seen)) if box.area > _FIGURE * area]
     covered = sum(box.area for box in bitmaps) / area
     known = [line.box for line in page.lines] + [table.box for table in page.tables]
     characters = sum(len(line.text) for line in page.lines) + _FEW_WORDS * len(page.tables)
@@ -64,24 +62,16 @@ def _scaled(box: Box, scale: float) -> Box:
     return Box(*(side * scale for side in box))
 
 
-def _new_bitmaps(source: pdfium.PdfPage, page: Page, seen: set[bytes]) -> list[Box]:
+def _new_bitmaps(source: pdfium.PdfPage, seen: set[bytes]) -> list[Box]:
     """Where the bitmaps are, less those of earlier pages: a logo or a backdrop is shown once."""
     boxes, digests = [], set()
     for bitmap in source.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]):
         limits.check(math.prod(bitmap.get_px_size()), limits.MAX_PIXELS, "pixels in a figure")
         digests.add(digest := hashlib.sha256(bitmap.get_data()).digest())
         if digest not in seen:
-            boxes.append(_place(bitmap, source, page))
+            boxes.append(place(source, bitmap))
     seen |= digests
     return boxes
-
-
-def _place(part: pdfium.PdfObject, source: pdfium.PdfPage, page: Page) -> Box:
-    bounds, outer = part.get_bounds(), part.container
-    while outer is not None:
-        bounds, outer = outer.get_matrix().on_rect(*bounds), outer.container
-    xs, ys = zip(position(source, *bounds[:2]), position(source, *bounds[2:]), strict=True)
-    return Box(max(min(xs), 0), max(min(ys), 0), min(max(xs), page.width), min(max(ys), page.height))
 
 
 def _joined(boxes: list[Box]) -> list[Box]:
@@ -102,9 +92,9 @@ def _joined(boxes: list[Box]) -> list[Box]:
 def _has_bars(source: pdfium.PdfPage, page: Page, text: list[Box]) -> bool:
     """Whether filled shapes of several sizes hold no text. LiteParse takes a bare bar chart for shading."""
     sizes, filled, stroked = set(), c_int(), c_int()
-    for path in islice(source.get_objects(filter=[raw.FPDF_PAGEOBJ_PATH]), _MAX_PATHS):
+    for path in paths(source):
         if raw.FPDFPath_GetDrawMode(path, filled, stroked) and filled.value:
-            box = _place(path, source, page)
+            box = place(source, path)
             if min(box.width, box.height) > 5 and not any(
                 box.beside(t) and box.shared_width(t) > 0 for t in text
             ):

@@ -28,6 +28,11 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
+def has_quantity(row: Sequence[str]) -> bool:
+    """Whether a row holds a number that is no year, as names of columns seldom do."""
+    return any(is_number(cell) and not _YEAR.fullmatch(cell) for cell in row)
+
+
 def starts_with_header(rows: Sequence[Sequence[str]]) -> bool:
     """Whether the first row names the columns, in a table whose format does not say.
 
@@ -38,8 +43,7 @@ def starts_with_header(rows: Sequence[Sequence[str]]) -> bool:
         return False
     if any(len(cell) > 80 or cell.endswith(":") for cell in first):
         return False
-    numbers = [cell for cell in first if is_number(cell)]
-    if numbers and (len(numbers) < 2 or not all(map(_YEAR.fullmatch, numbers))):
+    if has_quantity(first) or sum(map(is_number, first)) == 1:
         return False
     return len(first) > 2 or all(is_number(row[-1]) for row in rows[1:] if row and row[-1])
 

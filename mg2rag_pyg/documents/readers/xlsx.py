@@ -10,11 +10,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from openpyxl import load_workbook
+from openpyxl.cell.rich_text import CellRichText
 from openpyxl.utils import range_boundaries
 
 from .. import limits
 from ..draft import Draft
-from . import office
+from . import inline, office
 from .tables import is_number, row_text, starts_with_groups, starts_with_header
 
 Row = dict[int, str]  # the filled cells, by column
@@ -28,7 +29,7 @@ def read(data: bytes) -> Draft:
         warnings.filterwarnings("ignore", module="openpyxl")  # of features that it would not save again
         uncalculated = _inspect(archive)
         draft = Draft(title=office.title_of(archive), icons=True)
-        book = load_workbook(io.BytesIO(data), data_only=True, keep_links=False)
+        book = load_workbook(io.BytesIO(data), data_only=True, keep_links=False, rich_text=True)
         formulas = load_workbook(io.BytesIO(data), keep_links=False) if uncalculated else book
         for sheet in book.worksheets:
             rows, bold = _rows(sheet, formulas[sheet.title])
@@ -60,6 +61,8 @@ def _rows(sheet: Any, formulas: Any) -> tuple[dict[int, Row], set[int]]:
         text = _shown(cell)
         if cell.value is None and cell.data_type == "n":  # as a script saves a formula
             text = _shown(formulas.cell(y, x))
+        if cell.has_style and cell.font.strike and not isinstance(cell.value, CellRichText):
+            text = inline.struck(text)
         if cell.comment:
             text = f"{text} ({cell.comment.text})"
         if text := " ".join(text.split()):
@@ -80,6 +83,8 @@ def _rows(sheet: Any, formulas: Any) -> tuple[dict[int, Row], set[int]]:
 def _shown(cell: Any) -> str:
     """A value as the sheet shows it, in what matters to its meaning. Dates are in ISO form."""
     value, style = cell.value, cell.number_format
+    if isinstance(value, CellRichText):
+        return _formatted(value)
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime.datetime):
@@ -91,11 +96,21 @@ def _shown(cell: Any) -> str:
         return str(int(value)).zfill(len(style))
     if "%" in re.sub(r'"[^"]*"|\\.', "", style):
         return f"{100 * value:.12g}%"
+    if scaled := re.search("[0#](,+)(?![,0#?])", style):  # shown in thousands or millions
+        value /= 1000 ** len(scaled[1])
     unit = re.search(r'\[\$([^\]-]+)|"([^"]*\S[^"]*)"|([$€£¥])(?!-)', style)
     if unit is None:
-        return f"{value:.15g}"
+        return f"{cell.value:.15g}"
     sign = unit[unit.lastindex or 0].strip()
     return f"{value:.15g} {sign}" if re.search("[0#]", style[: unit.start()]) else f"{sign}{value:.15g}"
+
+
+def _formatted(runs: CellRichText) -> str:
+    text = ""
+    for run in runs:
+        font = getattr(run, "font", None)
+        text += inline.formatted(str(run), text, font.vertAlign, font.strike) if font else str(run)
+    return text
 
 
 def _write_rows(draft: Draft, rows: dict[int, Row], bold: set[int]) -> None:

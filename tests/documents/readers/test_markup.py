@@ -122,6 +122,13 @@ def test_html_encodings(read):
     [
         ("Zoë’s café takes £5 or 6 €", "cp1252"),
         ("Волга впадает в Каспийское море", "cp1251"),
+        ("Łódź leży w środkowej Polsce", "cp1250"),
+        ("Příliš žluťoučký kůň", "cp1250"),
+        ("Gemi her sabah limandan ayrılır ve akşam döner", "cp1254"),
+        ("Laivas išplaukia iš uosto kiekvieną rytą ir grįžta", "cp1257"),
+        ("הספינה יוצאת מהנמל בכל בוקר", "cp1255"),
+        ("渡輪每天早上七點離開港口。", "big5"),
+        *((text, "cp1252") for text in ("Hélène", "naïve", "È già così", "Größe: 5 µm", "5 m³ at 20 °C")),
         ("東京は日本の首都です。", "cp932"),
         *(("Zoë in 東京", encoding) for encoding in ("utf-16", "utf-16-le", "utf-32")),
     ],
@@ -129,6 +136,12 @@ def test_html_encodings(read):
 def test_what_windows_saves(read, name, text, encoding):
     content = f"id,text\r\n1,{text}\r\n" if name == "a.csv" else text + "\r\n"
     assert read(name, content.encode(encoding)).text == text
+
+
+def test_a_few_russian_words_among_many_english_ones(read):
+    assert read("a.txt", ("plain words here\n" * 300 + "Иван Петров").encode("cp1251")).text.endswith(
+        "Петров"
+    )
 
 
 def test_a_stray_byte_does_not_garble_utf8(read):
@@ -149,6 +162,23 @@ def test_a_stray_byte_does_not_garble_utf8(read):
         ),
         ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>cup", "1/2 cup"),
         ("<input type=checkbox checked>Coal <input value=Ines><input type=hidden value=x>", "☒ Coal Ines"),
+        (
+            "<style>.sale .a, i::after {text-decoration: line-through} .c3 {vertical-align: super}</style>"
+            "<p class=sale><i class=a>12</i>15</p><i class=a>10</i><span class=c3>6</span>",
+            "~~12~~ 15\n\n10^6",
+        ),
+        ("<span class='red line-through'>3</span>4 <span class=strike>5</span>", "~~3~~ 4 5"),
+        ("10<sup>n+1</sup> 10<sup>6</sup>5", "10^(n+1) 10^6 5"),
+        ("<math><mroot><mn>8</mn><mn>3</mn></mroot></math><span class=katex-html>38</span>", "8^(1/3)"),
+        ("<span role=checkbox aria-checked=true></span>Coal", "☒ Coal"),
+        (
+            "<dl><dt>Fees<dd hidden>None.</dl><p>Dogs?<p style='display:none'>Yes.",
+            "Fees\n\nNone.\n\nDogs?\n\nYes.",
+        ),
+        (
+            "<main><nav role=tablist><a href=#w>Windows</a></nav><p>Then:<p id=w hidden>Run it.</main>",
+            "Windows\n\nThen:\n\nRun it.",
+        ),
         ("<select><option>Oban<option selected>Wick</select>", "Wick"),
         ("<button aria-controls=a>Fees</button><div id=a hidden>None.</div><p hidden>x", "Fees\n\nNone."),
         ("<div class='tab-pane' style='display:none'>On Linux.</div>", "On Linux."),
@@ -163,6 +193,13 @@ def test_html_keeps_its_meaning(read, markup, text):
 def test_a_heading_in_mid_note_is_no_title(read):
     assert read("Boiler.md", "It is old.\n\n## Care\n\nYearly.").title == "Boiler"
     assert read("b.md", "Home\n\n# Boiler\n\nYearly.").title == "Boiler"
+    assert read("Boiler.md", "It is old.\n\n# Care\n\nYearly.").title == "Boiler"
+    assert read("Boiler.md", "## Care\n\nYearly.\n\n## Parts\n\nFew.").title == "Boiler"
+
+
+def test_the_first_of_several_chapters_keeps_its_heading(read, outline):
+    document = read("a.md", "# Care\n\nYearly.\n\n# Parts\n\nFew.")
+    assert outline(document) == [("Care", None, "Yearly."), ("Parts", None, "Few.")]
 
 
 def word_file(png):

@@ -4,6 +4,8 @@ import re
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
+from reportlab.pdfbase.pdfmetrics import registerFont
+from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 
 from mg2rag_pyg.documents import limits
@@ -60,6 +62,29 @@ def test_a_text_layer_of_gibberish_gives_way_to_ocr(read):
     canvas.save()
     glyph_numbers = re.sub(rb"(?<=[A-Z])~(?!>)", b"\x03", data.getvalue())
     assert read("a.pdf", glyph_numbers).text == TEXT
+
+
+def typed(lines):
+    registerFont(TTFont("Vera", "Vera.ttf"))
+    canvas = Canvas(data := io.BytesIO(), pagesize=(210, 200), pageCompression=0)
+    canvas.setFont("Vera", 11)
+    for number, line in enumerate(lines):
+        canvas.drawString(15, 110 - 14 * number, line)
+    canvas.save()
+    return data.getvalue()
+
+
+def test_a_text_layer_of_the_wrong_letters_gives_way_to_ocr(read):
+    def wrong(entry):
+        return entry[1] + b"%02X>" % (97 + (7 * int(entry[2], 16) + 3) % 26)
+
+    assert read("a.pdf", re.sub(rb"(<\w\w> <00)(6[1-9A-F]|7[0-9A])>", wrong, typed(LINES))).text == TEXT
+
+
+def test_a_page_of_codes_keeps_its_text_layer(read):
+    codes = ["XUQ WOB PUX JIK VAX", "KUW ZOP QUB FIK WUJ", "BUP XOK"]
+    document = read("a.pdf", typed(codes))
+    assert (document.text.split(), document.figures) == (" ".join(codes).split(), [])
 
 
 @pytest.mark.parametrize("angle", [0, 90, 180, 270])

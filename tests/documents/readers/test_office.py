@@ -11,6 +11,8 @@ import pytest
 from docx.opc.packuri import PackURI
 from docx.opc.part import Part
 from docx.oxml import parse_xml
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 from openpyxl.styles import Font
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
@@ -62,6 +64,7 @@ def attach(word, kind, markup):
 BOX = f"<w:drawing><w:txbxContent><w:p>{run('Boxed.')}</w:p></w:txbxContent></w:drawing>"
 FRACTION = f"<m:f><m:num>{math('a+b')}</m:num><m:den>{math('2')}</m:den></m:f>"
 TICKED = '<w:sdtPr><w14:checkbox><w14:checked w14:val="1"/></w14:checkbox></w:sdtPr>'
+RAISED = '<w:vertAlign w:val="superscript"/>'
 PARAGRAPHS = {
     "Let to Orme Mill now.": f'{run("Let to ")}<w:fldSimple w:instr="REF a">{run("Orme Mill")}</w:fldSimple>'
     + run(" now."),
@@ -70,6 +73,19 @@ PARAGRAPHS = {
     "Pay ~~8~~ 9": run("Pay ") + run("8", "<w:strike/>") + run("9"),
     "Pay ~~7~~ 9": run("Pay ") + run("7", "<w:dstrike/>") + run("9"),
     "Pay 9": f"{run('Pay ')}<w:del><w:r><w:delText>8</w:delText></w:r></w:del><w:ins>{run('9')}</w:ins>",
+    "10^12": run("10") + run("1", f"<w:b/>{RAISED}") + run("2", RAISED),
+    "10^5": run("10") + run("5", '<w:position w:val="8"/>'),
+    "Pay ~~6~~ 9": run("Pay ")
+    + run("6", '<w:strike w:val="0"/><w:dstrike/>')
+    + run("9", '<w:strike w:val="off"/>'),
+    "5 μg": run("5 ") + run("m", '<w:rFonts w:ascii="Symbol"/>') + run("g"),
+    "☑ Tar": '<w:r><w:sym w:font="Wingdings" w:char="F0FE"/></w:r>' + run(" Tar"),
+    "1 2 3": '<w:r><w:t>1</w:t><w:cr/><w:t>2</w:t><w:br w:type="page"/><w:t>3</w:t></w:r>',
+    "To Wick": f'{run("To ")}<w:r><w:fldChar w:fldCharType="begin"><w:ffData><w:ddList><w:result w:val="1"/>'
+    '<w:listEntry w:val="Oban"/><w:listEntry w:val="Wick"/></w:ddList></w:ffData></w:fldChar></w:r>'
+    '<w:r><w:fldChar w:fldCharType="end"/></w:r>',
+    "2 1/(3a)": f"<m:oMath>{math('2')}<w:del>{math('9')}</w:del>"
+    f"<m:f><m:num>{math('1')}</m:num><m:den>{math('3a')}</m:den></m:f></m:oMath>",
     "Shown.": run("Shown.") + run("Secret.", "<w:vanish/>"),
     "☒ Coal": f"<w:sdt>{TICKED}<w:sdtContent>{run('☒')}</w:sdtContent></w:sdt>{run(' Coal')}",
     "Body.\n\nBoxed.": f"{run('Body.')}<w:r><mc:AlternateContent><mc:Choice>{BOX}</mc:Choice>"
@@ -81,6 +97,31 @@ PARAGRAPHS = {
 def test_docx_paragraphs(read, text):
     add(word := docx.Document(), PARAGRAPHS[text])
     assert read("a.docx", saved(word)).text == text
+
+
+@pytest.mark.parametrize(
+    ("setting", "text"), [("strike", "10 ~~6~~"), ("superscript", "10^6"), ("hidden", "10")]
+)
+def test_docx_formats_that_come_from_a_style(read, setting, text):
+    word = docx.Document()
+    setattr(word.styles.add_style("Base", 2).font, setting, True)
+    word.styles.add_style("House", 2).base_style = word.styles["Base"]
+    word.add_paragraph("10").add_run("6", "House")
+    assert read("a.docx", saved(word)).text == text
+
+
+@pytest.mark.parametrize("shaded", [True, False])
+def test_docx_header_row_that_is_shaded_or_bold_by_its_style(read, shaded):
+    word = docx.Document()
+    word.styles.add_style("Column", 1).font.bold = not shaded
+    table = word.add_table(2, 2, "Table Grid")
+    for cell, text in zip(table._cells, ["Name", "Role", "Ines", "Cook"], strict=True):
+        cell.text = text
+    for cell in table.rows[0].cells:
+        cell.paragraphs[0].style = "Column"
+        if shaded:
+            cell._tc.get_or_add_tcPr().append(parse_xml(f'<w:shd {NAMESPACES} w:fill="D9D9D9"/>'))
+    assert read("a.docx", saved(word)).text == "Name: Ines; Role: Cook"
 
 
 def test_docx_notes_stay_where_they_are_cited(read, outline):
@@ -219,6 +260,9 @@ def test_xlsx_sheets_titles_and_tables(read, outline):
     ("value", "style", "text"),
     [
         (0.075, "0.0%", "7.5%"),
+        (1_500_000, '0.0,,"M"', "1.5 M"),
+        (CellRichText("10", TextBlock(InlineFont(vertAlign="superscript"), "6")), "General", "10^6"),
+        (CellRichText(TextBlock(InlineFont(strike=True), "12"), "15"), "General", "~~12~~ 15"),
         (42, "00000", "00042"),
         (0.1 + 0.2, "General", "0.3"),
         (12.5, "#,##0.00 [$€-407]", "12.5 €"),
@@ -229,6 +273,11 @@ def test_xlsx_sheets_titles_and_tables(read, outline):
 def test_xlsx_values_keep_their_meaning(read, value, style, text):
     data = book([value], edit=lambda sheet: setattr(sheet["A1"], "number_format", style))
     assert read("a.xlsx", data).text == text
+
+
+def test_xlsx_struck_cell(read):
+    data = book([40], edit=lambda sheet: setattr(sheet["A1"], "font", Font(strike=True)))
+    assert read("a.xlsx", data).text == "~~40~~"
 
 
 def test_xlsx_merged_cells(read):

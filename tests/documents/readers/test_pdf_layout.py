@@ -62,11 +62,93 @@ def test_a_slides_title_heads_it_though_drawn_last(read, outline):
         ("About 10<super>-12</super> m, in 1931<super>2</super>.", "About 10^-12 m, in 1931^2."),
         ("It’s “fine”—from 1990–95.", "It’s “fine”—from 1990–95."),
         ("G¨odel of Besan¸con isn´t Andr´e, it´s said.", "Gödel of Besançon isn´t André, it´s said."),
+        ("Pay <strike>40</strike>60, <u>not 40</u>.", "Pay ~~40~~ 60, not 40."),
+        ("Write 101<sub>2</sub>, 10<super>n</super> or 5<super>th</super>.", "Write 101_2, 10^n or 5th."),
         ("<strike>It costs twelve crowns.</strike>", "~~It costs twelve crowns.~~"),
     ],
 )
 def test_typography(read, markup, text):
     assert read("a.pdf", flowed(Paragraph(markup))).text == text
+
+
+def test_an_accent_joins_the_letter_that_it_is_drawn_over(read):
+    def page(canvas):
+        x = 72 + canvas.stringWidth("The poet Rube")
+        canvas.drawString(72, 600, "The poet Rube")
+        canvas.drawString(x - 5, 600, "´")
+        canvas.drawString(x, 600, "n came.")
+
+    assert read("a.pdf", drawn(page)).text == "The poet Rubén came."
+
+
+def test_a_grid_line_strikes_no_label(read):
+    def page(canvas):
+        canvas.line(100, 604, 400, 604)
+        canvas.drawString(200, 600, "40 tons")
+
+    assert read("a.pdf", drawn(page)).text == "40 tons"
+
+
+def test_a_list_box_and_words_typed_over_the_page(read):
+    def page(canvas):
+        canvas.drawString(72, 600, "Cargo:")
+        canvas.acroForm.listbox(name="a", value="Coal", options=["Salt", "Coal"], x=150, y=580, height=34)
+        canvas.freeTextAnnotation("Paid in May.", "/Helv 10 Tf", Rect=(72, 400, 300, 420))
+
+    assert " ".join(read("a.pdf", drawn(page)).text.split()) == "Cargo: Coal Paid in May."
+
+
+def test_narrow_gutters_in_a_page_that_a_browser_scaled(read):
+    def page(canvas):
+        canvas.scale(0.75, 0.75)
+        canvas.setFont("Times-Roman", 16)
+        lines(canvas, [OTTER[1]] * 3, x=40, step=18)
+        lines(canvas, [HERON[1]] * 3, x=40 + canvas.stringWidth(OTTER[1]) + 16, step=18)
+
+    text = read("a.pdf", drawn(page)).text
+    assert text.rindex("feeds") < text.index("waits")
+
+
+def test_a_level_watermark_on_a_single_page(read):
+    def page(canvas):
+        lines(canvas, OTTER)
+        canvas.setFontSize(60)
+        canvas.drawString(100, 563, "DRAFT")
+
+    document = read("a.pdf", drawn(page))
+    assert (document.title, document.text) == ("a", " ".join(OTTER))
+
+
+@pytest.mark.parametrize(("x", "step"), [(100, 1), (40, 5)])
+def test_line_numbers_in_a_wide_margin_or_on_every_fifth_line(read, x, step):
+    def page(canvas):
+        lines(canvas, [OTTER[0], *[OTTER[1]] * 10], x=125)
+        lines(canvas, map(str, range(step, 12, step)), x=x, y=614 - 14 * step, step=14 * step)
+
+    assert not any(map(str.isdigit, read("a.pdf", drawn(page)).text))
+
+
+@pytest.mark.parametrize(("corner", "first_aligned"), [("Item", 1), ("", 0)])
+def test_a_sparse_table_with_no_rules(read, corner, first_aligned):
+    rows = [["Fuel", "420", ""], ["Income", "", ""], ["Mooring", "", "1,420.00"], ["Rope", "5", ""]]
+    style = [("ALIGN", (1, first_aligned), (-1, -1), "RIGHT")]
+    text = read("a.pdf", flowed(Table([[corner, "Debit", "Credit"], *rows], 120, style=style))).text
+    expected = ["Fuel; Debit: 420", "Income", "Mooring; Credit: 1,420.00", "Rope; Debit: 5"]
+    assert text.replace("Item: ", "").split("\n\n") == expected
+
+
+def test_the_paragraph_above_a_table_is_not_its_header(read):
+    prose = " ".join(OTTER + HERON)
+    rows = [["Day", "Item", "Debit"], ["1 May", "Fuel", "420"], ["2 May", "Rope", "35"], ["", "Tar", "9"]]
+    text = read("a.pdf", flowed(Paragraph(prose), Table(rows, 80))).text
+    assert text.split("\n\n")[:2] == [prose, "Day: 1 May; Item: Fuel; Debit: 420"]
+
+
+def test_a_row_atop_the_next_page_is_no_header(read):
+    rows = [[f"Boat {n}", f"B{n}", str(100 + n)] for n in range(45)]
+    bold = [("FONT", (0, 38), (-1, 38), "Helvetica-Bold")]
+    text = read("a.pdf", flowed(Table([["Vessel", "Berth", "Fee"], *rows], 110, style=bold))).text
+    assert text.split("\n\n") == ["Vessel: {}; Berth: {}; Fee: {}".format(*row) for row in rows]
 
 
 def test_a_filled_form(read):
