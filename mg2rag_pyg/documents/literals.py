@@ -149,10 +149,11 @@ _VALUES: list[tuple[str, Callable[[regex.Match], list[str]], bool]] = [
     (rf"{_MONTH}\.?,?\s(?:of\s)?{_YEAR}", _date, True),
     (rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])(?!-\d)", _date, False),
     (rf"(?P<hour>{_TO_12})(?:[:.](?P<minute>[0-5]\d))?\s?(?P<half>[ap])\.?m", _time, True),
-    (r"(?P<hour>2[0-3]|[01]?\d):(?P<minute>[0-5]\d)(?::[0-5]\d)?", _time, False),
+    (r"(?P<hour>2[0-3]|[01]?\d):(?P<minute>[0-5]\d)(?::[0-5]\d)?", _time, True),
     (rf"(?P<units>[1-9]\d{{0,2}}(?:\.\d{{3}}){{1,5}}),{_FRACTION}", _number, True),
     (r"(?P<units>[1-9]\d{0,2}(?:\.\d{3}){2,5})(?!\.\d)", lambda found: [*_number(found), found[0]], True),
-    (r"v?(?P<units>\d{1,6}(?:\.\d{1,6}){2,5})|v(?P<units>\d+\.\d+)", lambda found: [found["units"]], True),
+    (r"v?(?P<units>\d{1,6}(?:\.\d{1,6}){2,5})", lambda found: [found["units"]], True),
+    (rf"v(?P<units>\d{{1,6}})\.{_FRACTION}", _number, True),
     (
         rf"(?P<units>[1-9]\d{{0,2}}(?:,\d\d){{0,3}}(?:[,'’]\d{{3}}){{1,5}})(?:\.{_FRACTION})?{_SCALED}?",
         _number,

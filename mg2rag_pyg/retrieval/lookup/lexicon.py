@@ -139,12 +139,15 @@ class Names:
         """
         question, _, stem, capital, _ = tokens
         topic, opens = self.role[entity] >= Role.ALIAS, capital[start]
-        mostly_name = 2 * self.chunks[entity] > self.terms.frequency[self.terms.lookup(stem[start])]
         return np.where(
             tokens.cased[question[start]],
             (opens & capital[start + length - 1]) | (topic & (length > 2 - opens)),
-            (length > 1) | topic | opens | mostly_name,
+            (length > 1) | topic | opens | self._mostly_means(stem[start], entity),
         )
+
+    def _mostly_means(self, stem: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        """Whether each entity is in at least half as many chunks as the word that may name it."""
+        return 2 * self.chunks[entity] >= self.terms.frequency[self.terms.lookup(stem)]
 
     def _naming_is_meant(self, tokens: Tokens, start: np.ndarray, slot: np.ndarray) -> np.ndarray:
         words, kind = Words(tokens.key, tokens.capital, tokens.question), self.kind[slot]
@@ -152,6 +155,7 @@ class Names:
         written_as_name = any_case | (tokens.capital[start] & words.beside(start, -1)[1])
         person = words.may_be_person(start) & words.stand_alone(start)
         person &= tokens.capital[start] | ~tokens.cased[tokens.question[start]]
+        person &= self._mostly_means(tokens.stem[start], self.entity[slot])
         return written_as_name & (person | (kind != Naming.PART))
 
 

@@ -7,6 +7,7 @@ from ...graph.schema import Role
 from ..lookup.space import SearchSpace
 
 MENTIONS_COUNTED = 24
+"""Past this many, further chunks that name a page's subject do not weaken the way to the page."""
 
 
 def counted_chunks(space: SearchSpace) -> Tensor:
