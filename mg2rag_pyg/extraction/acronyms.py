@@ -23,6 +23,11 @@ _WORD = regex.compile(r"\w[\w'’]*")
 _REACH = 200  # characters between an acronym and the far end of what it stands for
 
 
+def written_acronyms(text: str) -> list[str]:
+    """The distinct words that are written as acronyms are: "ARM" and "ARMs", but not "Arm"."""
+    return list(dict.fromkeys(found[0] for found in _ACRONYM.finditer(text)))
+
+
 def defined_acronyms(text: str) -> Iterator[tuple[str, str]]:
     """(acronym, what it stands for), from "Long Form (LF)", "LF (long form)", "LF: long form" and the like.
 

@@ -63,6 +63,7 @@ SCHEMA = pa.schema(
         "links": _items(chunk=_INT, target=_TEXT),
         "literals": _items(chunk=_INT, place=_INT, term=_KEY),  # `place`: its sentence in the chunk, or -1
         "namings": _items(key=_KEY, entity=_INT, kind=pa.int8(), meaning=_KEY),
+        "capitals": _items(key=_KEY),  # the words that the text writes as acronyms
         "images": _items(digest=_TEXT, name=_TEXT),
         "placements": _items(image=_INT, chunk=_INT),
         "regions": _items(image=_INT, left=_REAL, top=_REAL, right=_REAL, bottom=_REAL),
@@ -78,7 +79,7 @@ SCHEMA = pa.schema(
     }
 )
 
-SPELLINGS = ("literals", "namings")
+SPELLINGS = ("literals", "namings", "capitals")
 """The columns that `add_spellings` fills. In rows of format 1 they are null until the next commit."""
 
 JPEGS = pa.field("jpegs", pa.large_list(pa.large_binary()))

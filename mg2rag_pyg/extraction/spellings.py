@@ -12,7 +12,7 @@ import regex
 
 from ..documents.literals import CODE, literal_terms, runs
 from ..documents.words import name_key, split_words
-from .acronyms import defined_acronyms
+from .acronyms import defined_acronyms, written_acronyms
 from .config import ParserConfig
 from .schema import SCHEMA, Naming, Role
 
@@ -36,7 +36,7 @@ _LOWER_CASE_SUBJECT = regex.compile(r"(\p{Ll}[\w.\-]{2,40}) is (?:an?|the|our) "
 _LOWER_CASE_LABEL = regex.compile(r"(\p{Ll}[\w.\-]{2,40})(?::| [-–—|]) ")
 
 _HONORIFIC = r"(?:(?:Mr|Mrs|Ms|Miss|Mx|Dr|Prof|Professor|Sir|Dame)\.? )?"
-_GIVEN = r"\p{Lu}[\p{Ll}\p{M}'’][\p{L}\p{M}'’]*(?:-\p{L}+)?"
+_GIVEN = r"(?:[OD]['’])?\p{Lu}[\p{Ll}\p{M}][\p{L}\p{M}]*(?:-\p{L}+)?"
 _FULL_NAME = regex.compile(
     rf"{_HONORIFIC}+(?P<first>{_GIVEN})(?P<middle> {_GIVEN}){{0,2}}(?: \p{{Lu}}\.?){{0,2}}"
     rf"(?: (?:de|del|della|di|da|du|van|von|der|den|al|el|bin|la|le)){{0,2}} (?P<last>{_GIVEN})"
@@ -52,14 +52,19 @@ _NO_NAMES = regex.compile(
 
 
 def add_spellings(table: pa.Table, parser: ParserConfig) -> pa.Table:
-    """The rows with their `literals` and `namings`, and with the entities and topics that those bring.
+    """The rows with their `SPELLINGS`, and with the entities and topics that those bring.
 
     The paper's rules add literals alone, and leave the entities as the parser found them.
     """
     names = parser.rules == "extended"
     read = ["title", "text", "chunks", "sentences", "entities", "topics", "mentions"]
     cells = [
-        {"literals": list(_literals(row)), "namings": [], **(_Names(row).columns() if names else {})}
+        {
+            "literals": list(_literals(row)),
+            "namings": [],
+            "capitals": [],
+            **(_Names(row).columns() if names else {}),
+        }
         for row in table.select(read).to_pylist()
     ]
     for name in cells[0] if cells else ():
@@ -110,6 +115,7 @@ class _Names:
             "topics": list(self.topics.items()),
             "mentions": list(dict.fromkeys(self.mentions)),
             "namings": list(dict.fromkeys(self.namings)),
+            "capitals": [(name_key(word),) for word in written_acronyms(self.row["text"])],
         }
 
     def _entity(self, name: str, label: str) -> int:

@@ -66,7 +66,9 @@ def find_mentions(rows: pa.RecordBatch, node: np.ndarray, entity_key: np.ndarray
     sentences, items = Items.of(rows, "sentences"), Items.of(rows, "words")
     words = Words(items["key"], items["capital"], items.refers("sentence", sentences))
     parsed, namings = _Parsed(rows, node, entity_key), gather_namings(rows, node)
-    sentence, naming, everyday = _match(namings, words, parsed, sentences.document)
+    sentence, naming, everyday = _match(
+        namings, words, parsed, sentences.document, Items.of(rows, "capitals")
+    )
     role = parsed.role_at(parsed.find(sentence, namings.entity[naming]))
     learned = role < Role.NAME
     sentence, naming = sentence[learned], naming[learned]
@@ -90,7 +92,7 @@ def find_mentions(rows: pa.RecordBatch, node: np.ndarray, entity_key: np.ndarray
 
 
 def _match(
-    namings: Namings, words: Words, parsed: _Parsed, sentence_document: np.ndarray
+    namings: Namings, words: Words, parsed: _Parsed, sentence_document: np.ndarray, capitals: Items
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(sentence, naming) wherever a naming is meant, and [A] whether its words are everyday ones too.
 
@@ -119,7 +121,12 @@ def _match(
         capital[short], named | unusual | words.beside(place, -1)[1], unusual & ~cased[sentence[short]]
     )
     person = words.may_be_person(place) & (named | words.stand_alone(place)) & ~parsed.is_place[mention]
-    meant[short] = written_as_name & (person | (kind[short] == Naming.ACRONYM))
+    # Keys are hashes, so a key plus a document's number stands for the pair.
+    in_document = namings.key[naming[short]] + sentence_document[sentence[short]]
+    acronym = np.where(
+        capital[short], np.isin(in_document, capitals["key"] + capitals.document), written_as_name
+    )
+    meant[short] = np.where(kind[short] == Naming.ACRONYM, acronym, written_as_name & person)
 
     kept = np.flatnonzero(meant)[outermost(start[meant], length[meant])]
     return sentence[kept], naming[kept], everyday

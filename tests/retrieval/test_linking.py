@@ -104,6 +104,7 @@ def test_notes_with_no_title_share_an_identifier(tmp_path):
         ("We met on Voss Lane.", [("Anika Voss", "Cooks.")]),
         ("We paid a bill.", [("Bill Hart", "Cooks.")]),
         ("Ask the PM.", [("", "A project manager (PM) plans."), ("", "The prime minister (PM) rules.")]),
+        ("We flew to Paris.", [("", "The Pan Asian Record Institute (PARI) counts sales.")]),
         ("It is mail.", [("Mail", "Kept."), *[("", f"Read mail {n}.") for n in range(9)]]),
     ],
 )

@@ -17,12 +17,13 @@ _TERM_STEP = 16  # static shapes have a multiple of this many terms
 
 
 class Tokens(NamedTuple):
-    """[words] each: a word's question, and its `word_keys`."""
+    """[words] each: a word's question, its `word_keys`, and whether it has a capital past its first."""
 
     question: np.ndarray
     key: np.ndarray
     stem: np.ndarray
     capital: np.ndarray
+    upper: np.ndarray
     texts: Sequence[str]
 
     @classmethod
@@ -30,7 +31,8 @@ class Tokens(NamedTuple):
         words = [split_words(text) for text in texts]
         keys = np.array([word_keys(word) for own in words for word in own], np.int64).reshape(-1, 3)
         key, stem, capital = keys.T
-        return cls(np.arange(len(texts)).repeat(list(map(len, words))), key, stem, capital > 0, texts)
+        upper = np.array([word[1:] != word[1:].lower() for own in words for word in own], bool)
+        return cls(np.arange(len(texts)).repeat(list(map(len, words))), key, stem, capital > 0, upper, texts)
 
     @property
     def cased(self) -> np.ndarray:
@@ -137,7 +139,7 @@ class Names:
 
         If not, any topic may be meant, and any word that is a name in most of the chunks that have it.
         """
-        question, _, stem, capital, _ = tokens
+        question, stem, capital = tokens.question, tokens.stem, tokens.capital
         topic, opens = self.role[entity] >= Role.ALIAS, capital[start]
         return np.where(
             tokens.cased[question[start]],
@@ -151,12 +153,19 @@ class Names:
 
     def _naming_is_meant(self, tokens: Tokens, start: np.ndarray, slot: np.ndarray) -> np.ndarray:
         words, kind = Words(tokens.key, tokens.capital, tokens.question), self.kind[slot]
-        any_case = (kind == Naming.EXACT) | (kind == Naming.EXPANSION) | ~self.everyday[slot]
-        written_as_name = any_case | (tokens.capital[start] & words.beside(start, -1)[1])
-        person = words.may_be_person(start) & words.stand_alone(start)
-        person &= tokens.capital[start] | ~tokens.cased[tokens.question[start]]
-        person &= self._mostly_means(tokens.stem[start], self.entity[slot])
-        return written_as_name & (person | (kind != Naming.PART))
+        unusual, capital = ~self.everyday[slot], tokens.capital[start]
+        marked = capital & words.beside(start, -1)[1]  # by a capital that the first word would have anyway
+        usual_meaning = self._mostly_means(tokens.stem[start], self.entity[slot])
+        person = usual_meaning & words.may_be_person(start) & words.stand_alone(start)
+        return np.select(
+            [kind == Naming.RARE, kind == Naming.PART, kind == Naming.ACRONYM],
+            [
+                unusual,
+                person & (marked | (unusual & (capital | ~tokens.cased[tokens.question[start]]))),
+                tokens.upper[start] | (unusual & usual_meaning & ~marked),
+            ],
+            True,
+        )
 
 
 def _rows(row: np.ndarray, item: np.ndarray, order: np.ndarray, count: int, limit: int) -> np.ndarray:
