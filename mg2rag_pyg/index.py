@@ -141,7 +141,9 @@ class Index:
         run = load_engine(engine, self._device)
         with open_writer(self.path) as writer:
             self.changes = update(writer, request, self.models, run, progress)
-            self._show(snapshot := read_snapshot(self.path))  # before the sweep: Windows keeps a mapped file
+            if self._searcher is None or self._searcher.snapshot.manifest != read_manifest(self.path):
+                self._show(read_snapshot(self.path))  # before the sweep: Windows keeps a mapped file
+            snapshot = self.searcher.snapshot
             if writer.sweep(snapshot.rows, snapshot.manifest):
                 gc.collect()  # a caught exception may be all that still holds it
                 for path in writer.sweep(snapshot.rows, snapshot.manifest):

@@ -19,7 +19,6 @@ def run(args: argparse.Namespace) -> None:
     from ..errors import InputError, StorageError
     from ..graph import write_graphml
     from ..graph.entities import find_entity
-    from ..graph.features import with_features
     from ..storage.snapshot import read_snapshot
 
     if args.graphml and not args.graphml.parent.is_dir():
@@ -33,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
         chunks = [chunk._asdict() | {"role": chunk.role.name.lower()} for chunk in entity.chunks]
         info = {"name": entity.name, "node": entity.node, "relations": relations, "chunks": chunks}
     if args.graphml:
-        write_graphml(with_features(snapshot.graph), args.graphml)
+        write_graphml(snapshot.graph, args.graphml)
     print(
         json.dumps(info, indent=2)
         if args.json

@@ -1,9 +1,7 @@
 """The list columns of an extraction table as flat arrays, without a copy."""
 
 import warnings
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -56,17 +54,3 @@ def vectors(rows: pa.RecordBatch, level: str, space: str) -> Tensor | None:
 def strings(values: pa.Array, rows: np.ndarray) -> list[str]:
     """`values[rows]`. This is several times as fast as Arrow's `to_pylist`."""
     return values.take(rows).to_numpy(zero_copy_only=False).tolist()
-
-
-class Strings(Sequence[str]):
-    """Strings that stay on the disk until they are read. `read` gives those at an array of positions."""
-
-    def __init__(self, size: int, read: Callable[[np.ndarray], list[str]]) -> None:
-        self._positions, self.read = range(size), read
-
-    def __len__(self) -> int:
-        return len(self._positions)
-
-    def __getitem__(self, position: Any) -> Any:
-        found = self.read(np.array(self._positions[position], np.int64, ndmin=1))
-        return found if isinstance(position, slice) else found[0]

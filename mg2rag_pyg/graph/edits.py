@@ -1,8 +1,10 @@
 """Noticing that a graph was edited, and refusing the edits that a search could not honour."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import torch
 import xxhash
 from torch import Tensor
 from torch_geometric.data import HeteroData
@@ -41,6 +43,17 @@ class Stamp:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stamp) and self.marks == other.marks
 
+    def holds(self, value: Any) -> bool:
+        """Whether this very value was among those seen, and has not been edited since."""
+        return _mark(value) in self.marks
+
+
+@contextmanager
+def tracked(grad: bool = False) -> Iterator[None]:
+    """Leaves `torch.inference_mode`, whose tensors count no edits and would spoil a cache for training."""
+    with torch.inference_mode(False), torch.set_grad_enabled(grad):
+        yield
+
 
 def _mark(value: Any) -> Any:
     if isinstance(value, Tensor):
@@ -55,12 +68,18 @@ def seal(graph: HeteroData) -> None:
     graph.checksums = {_path(*where): _checksum(store_of(graph, where[0])[where[1]]) for where in _FIXED}
 
 
-def refuse_unusable_edits(graph: HeteroData) -> None:
-    """Raise `InputError` if something was edited that no search would notice."""
+def refuse_unusable_edits(graph: HeteroData, checked: Stamp | None = None) -> None:
+    """Raise `InputError` if something was edited that no search would notice. `checked` passed before."""
     for (owner, name), advice in _FIXED.items() if "checksums" in graph else ():
-        value = store_of(graph, owner).get(name)
-        if value is not None and _checksum(value) != graph.checksums[_path(owner, name)]:
-            raise InputError(f"{_path(owner, name)} was edited, and a search cannot use that: {advice}")
+        value, path = store_of(graph, owner).get(name), _path(owner, name)
+        if value is None and (owner, name) != (ENTITY, "x"):
+            raise InputError(f"{path} is missing, and a search needs it")
+        if (
+            value is not None
+            and not (checked and checked.holds(value))
+            and _checksum(value) != graph.checksums[path]
+        ):
+            raise InputError(f"{path} was edited, and a search cannot use that: {advice}")
     for kind in (MENTIONS, MENTIONED_IN):
         edges = store_of(graph, kind)
         if "about" in edges and "role" in edges and not edges["about"].equal(edges["role"] >= Role.ALIAS):

@@ -1,8 +1,5 @@
 """The graph's vectors and strings: as views of the stored rows, and as stock PyG models expect them."""
 
-import copy
-from collections import defaultdict
-
 import numpy as np
 import pyarrow as pa
 import torch
@@ -11,9 +8,10 @@ from torch.nn.functional import normalize
 from torch_geometric.data import HeteroData
 
 from .assemble import incidence
-from .columns import Items, Strings, strings, vectors
+from .columns import Items, strings, vectors
 from .edits import seal
-from .schema import CHUNK, ENTITY, IMAGE, MENTIONED_IN, MENTIONS, RELATED, VECTORS, Role, store_of
+from .schema import CHUNK, ENTITY, IMAGE, MENTIONED_IN, MENTIONS, VECTORS, Role, store_of
+from .strings import Labels, Strings
 
 
 def attach_rows(graph: HeteroData, rows: pa.RecordBatch, joint: bool) -> None:
@@ -44,15 +42,16 @@ def attach_rows(graph: HeteroData, rows: pa.RecordBatch, joint: bool) -> None:
     graph.relation_predicate = Strings(len(relations), lambda relation: strings(predicates, relation))
 
 
-def with_features(stored: HeteroData) -> HeteroData:
-    """The same graph with what search can do without, and users' models cannot. Its tensors are shared.
+def add_features(graph: HeteroData) -> None:
+    """Give a stored graph what search can do without, and users' models cannot. It is done once.
 
-    Every node type gets a float32 `x`, strings become tuples, and the edges get `about` and `predicate`.
-    A multimodal node's `x` is the mean of its chunks and then, if the index has regions, of its regions.
+    Every node type gets a float32 `x`, strings are read into arrays, and the edges get `about`. A multimodal
+    node's `x` is the mean of its chunks and then, if the index has regions, of its regions.
     """
-    graph = copy.copy(stored)
+    if "checksums" in graph:
+        return
     for store in graph.stores:
-        store.update({name: tuple(value[:]) for name, value in store.items() if isinstance(value, Strings)})
+        store.update({name: Labels.of(value) for name, value in store.items() if isinstance(value, Strings)})
     chunks, images, entities = graph[CHUNK], graph[IMAGE], graph[ENTITY]
     chunks.x = chunks.get("x", torch.zeros(0, 0)).float()
     images.x = images.x.float() if "x" in images else torch.zeros(images.num_nodes, chunks.x.size(1))
@@ -62,23 +61,10 @@ def with_features(stored: HeteroData) -> HeteroData:
         entities.x = torch.cat([entities.x, _mean(graph.region_incidence, graph.region_x)], dim=1)
     for kind in (MENTIONS, MENTIONED_IN):
         graph[kind].about = graph[kind].role >= Role.ALIAS
-    graph[RELATED].predicate = _predicates(graph)
     seal(graph)
-    return graph
 
 
 def _mean(members: Tensor, x: Tensor) -> Tensor:
     """For each column of `members`, the direction of its rows' mean `x`, or zeros."""
     mean = members.T @ x.float()
     return normalize(mean, dim=1, out=mean)
-
-
-def _predicates(graph: HeteroData) -> tuple[str, ...]:
-    """For each semantic edge, the predicates that lead from its source to its target, joined by " | "."""
-    between: dict[tuple[int, int], dict[str, None]] = defaultdict(dict)
-    pairs = zip(graph.relation_head.tolist(), graph.relation_tail.tolist(), strict=True)
-    for pair, predicate in zip(pairs, graph.relation_predicate, strict=True):
-        between[pair][predicate] = None
-    return tuple(
-        " | ".join(between.get(pair, ())) for pair in zip(*graph[RELATED].edge_index.tolist(), strict=True)
-    )

@@ -49,8 +49,9 @@ def restrict(whole: HeteroData, allowed: Tensor) -> HeteroData:
 
 
 def _keep_edges(graph: HeteroData, kind: EdgeType, kept: Tensor) -> None:
-    """Attributes that are not a tensor with a row for each edge, such as predicates, are dropped."""
+    """`e_id` gives their positions in the whole graph. Attributes with no row for each edge are dropped."""
     edges, position = graph[kind], kept.nonzero()[:, 0]
+    e_id = edges.pop("e_id")[position] if "e_id" in edges else position
     for name, value in list(edges.items()):
         if name == "edge_index":
             edges[name] = torch.stack([ends[position] for ends in value])
@@ -58,6 +59,7 @@ def _keep_edges(graph: HeteroData, kind: EdgeType, kept: Tensor) -> None:
             edges[name] = value[position]
         else:
             del edges[name]
+    edges.e_id = e_id
 
 
 def _keep_entries(graph: HeteroData, level: str, kept: Tensor) -> None:

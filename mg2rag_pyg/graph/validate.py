@@ -29,6 +29,7 @@ class _Checked:
 
     def __init__(self, graph: HeteroData, owner: str | EdgeType | None) -> None:
         self.store, self.path = store_of(graph, owner), "graph" if owner is None else f"graph[{owner!r}]"
+        self.device = getattr(store_of(graph, CHUNK).get("document"), "device", None)
 
     def require(self, holds: Any, name: str, fault: str) -> None:
         if not holds:
@@ -39,6 +40,9 @@ class _Checked:
         value = self.store.get(name)
         self.require(isinstance(value, Tensor), name, "is missing, or is not a tensor")
         assert isinstance(value, Tensor)
+        self.require(
+            value.device == self.device, name, f"is on {value.device}, and the rest on {self.device}"
+        )
         right_type = value.dtype == dtype if dtype else value.is_floating_point()
         self.require(right_type, name, f"must be {dtype or 'floating-point'}, not {value.dtype}")
         fits = value.dim() == len(shape) and all(
@@ -65,7 +69,13 @@ def check_graph(graph: HeteroData) -> None:
         raise InputError(f"expected a HeteroData such as `index.graph`, not {type(graph).__name__}")
     for kind in dict.fromkeys([*NODE_TYPES, *graph.node_types]):
         store: Any = store_of(graph, kind)
-        if (store or kind in NODE_TYPES) and not (store and store.can_infer_num_nodes):
+        if store and kind in ("sentence", "region", "entity"):
+            raise InputError(f"the node type {kind!r} needs another name: chains use that one")
+        if not store and kind in NODE_TYPES:
+            raise InputError(
+                f"the node type {kind!r} is missing: to leave it out, delete only its edge types"
+            )
+        if store and not store.can_infer_num_nodes:
             raise InputError(f"graph[{kind!r}] needs `num_nodes` or `x`")
     sizes = {kind: len(nodes) for kind, nodes in node_ranges(graph).items()}
     for kind in (CHUNK, IMAGE):
@@ -116,6 +126,8 @@ def _check_edges(edges: _Checked, kind: EdgeType, sizes: dict[str, int]) -> None
         edges.within("edge_index", ends, sizes[node_type])
     if "edge_weight" in edges.store:
         edges.within("edge_weight", edges.tensor("edge_weight", None, count), torch.inf)
+    elif getattr(edges.store.get("edge_attr"), "shape", None) in ((count,), (count, 1)):
+        edges.require(False, "edge_attr", "is not walked: name the weights `edge_weight`")
     if "document" in edges.store:
         edges.index("document", count, torch.inf)
     if kind in (MENTIONS, MENTIONED_IN):

@@ -17,8 +17,8 @@ from .topk import stable_topk
 TOLERANCE = 500
 """The L1 error of message passing, in units of ε, at which it ranks as closely as push does."""
 
-PUSH_FROM = 0.15
-"""Edges × ε from which push is the faster on a CPU."""
+PUSH_FROM = 0.18
+"""(Edges + nodes) × ε from which push is the faster on a CPU."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class LocalPageRank(torch.nn.Module):
         source, target, weight = weighted_edges(graph_tensors(edge_index, edge_weight, num_nodes), num_nodes)
         self.num_nodes, self.damping = num_nodes, damping
         if push is None:
-            push = edge_index.is_cpu and len(source) * epsilon >= PUSH_FROM
+            push = edge_index.is_cpu and (len(source) + num_nodes) * epsilon >= PUSH_FROM
         self.push = Push((source, target, weight), num_nodes, damping, epsilon) if push else None
         if not push:
             steps = math.ceil(math.log(TOLERANCE * epsilon, damping)) - 1 if damping else 0

@@ -85,7 +85,7 @@ class Hit:
     Attributes:
         score: Higher is better, within one query.
         chunk: Its node in `Index.graph`.
-        sentence: `text[start:end]` is the sentence that matches the query best.
+        sentence: `text[start:end]` is the sentence that answers the query, or leads on to another hit.
         images: The chunk's, best match first.
         chain: How the retriever came to this chunk, which is its last step. Baselines give none.
         match: How well the chunk itself matches the query, from 0 to 1, on a scale that all queries to

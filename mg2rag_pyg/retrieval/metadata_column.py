@@ -49,15 +49,16 @@ class Column:
 
     def equal(self, wanted: Any) -> list[int]:
         """The values that spell `wanted`, and the days and times that lie within it."""
-        if isinstance(wanted, str) and wanted in self._position and self._is_plain_text:
-            return [self._position[wanted]]
         if not isinstance(wanted, int | date | Decimal):
             wanted = clean_json(wanted, f"where[{self.name!r}]")
         found = [self._position[key]] if (key := _key(wanted)) in self._position else []
         if (quantity := as_quantity(wanted)) is not None:
-            as_written = found and isinstance(wanted, str)  # then "1.10" is not "1.1"
-            alike = self._by_quantity.get(quantity, [])
-            found += [p for p in alike if not (as_written and isinstance(self.values[p], str))]
+            as_written = bool(found)
+            for position in self._by_quantity.get(quantity, []):
+                cell = self.values[position]
+                both_text = isinstance(wanted, str) and isinstance(cell, str)
+                if not both_text or (not as_written and _respells(wanted, quantity, cell)):
+                    found.append(position)
         if self._dates.positions and (period := as_period(wanted)):
             order, start, end = self._find_period(period)
             longest = min(period.length, timedelta(days=1))  # "2020-01" may be a code, so 2020 is not it
@@ -93,10 +94,6 @@ class Column:
         if period.offset is None:
             return self._dates, *self._dates.find(period.first, period.last)
         return self._instants, *self._instants.find(period.first_in_utc, period.first_in_utc)
-
-    @cached_property
-    def _is_plain_text(self) -> bool:
-        return all(isinstance(value, str) for value in self.values) and not self._dates.positions
 
     @cached_property
     def _by_quantity(self) -> dict[Any, list[int]]:
@@ -140,6 +137,11 @@ class _Order:
     def find(self, first: Any, last: Any) -> tuple[int, int]:
         """The start and the end of the keys from `first` to `last`."""
         return bisect_left(self.keys, first), bisect_right(self.keys, last)
+
+
+def _respells(text: str, quantity: Decimal, cell: str) -> bool:
+    """Whether a cell of equal quantity stands for `text`: "9.50" does for "9.5", but "1.1" not for "1.10"."""
+    return text == format(quantity.normalize(), "f") or text.lower() == cell.lower()
 
 
 def _key(value: Any) -> Any:

@@ -61,7 +61,8 @@ class QueryBatch:
     def __len__(self) -> int:
         return len(self.queries)
 
-    def __getitem__(self, rows: slice | list[int]) -> Self:
+    def __getitem__(self, rows: int | slice | list[int]) -> Self:
+        rows = [rows] if isinstance(rows, int) else rows
         queries = self.queries[rows] if isinstance(rows, slice) else [self.queries[row] for row in rows]
         has_text, has_photo = any(q.text.strip() for q in queries), any(q.image is not None for q in queries)
         used = {"text": has_text, "text_joint": has_text, "photo": has_photo}

@@ -9,6 +9,7 @@ from torch.nn.functional import pad
 from torch_geometric.data import HeteroData
 
 from ..errors import InputError
+from ..graph.edits import tracked
 from ..nn.local_pagerank import Mass
 from ..settings import Settings
 from .lookup.space import SearchSpace
@@ -33,8 +34,8 @@ class Paths(NamedTuple):
 class Retriever(nn.Module):
     """Ranks the chunks of a graph for a batch of queries. A subclass defines `rank`.
 
-    It runs on the device of its graph, or on the one that it is moved to. It reads the graph anew whenever
-    that was edited.
+    It runs on the device of its index, unless it or its graph is moved to another. It reads the graph anew
+    whenever that was edited.
 
     Args:
         graph: `Index.graph`, or an edited clone of it.
@@ -53,7 +54,10 @@ class Retriever(nn.Module):
                 f"a retriever takes `index.graph` or a clone of it, not this {type(graph).__name__}"
             )
         self.graph, self._space = graph, list[SearchSpace]()
-        self.register_buffer("_place", torch.empty(0, device=graph.sentence_chunk.device), persistent=False)
+        device = graph.sentence_chunk.device
+        if device.type == "cpu" and torch.cuda.device_count():
+            device = graph.get("search_device", device)
+        self.register_buffer("_place", torch.empty(0, device=device), persistent=False)
 
     @property
     def device(self) -> torch.device:
@@ -81,17 +85,20 @@ class Retriever(nn.Module):
 
     def forward(self, batch: QueryBatch, k: int = 10) -> Any:
         """The `Ranking` [B, k] of `Index.encode`'s result."""
-        space, kinds = self.space, rows_by_kind(batch)
-        return join_rankings([self.rank(space, space.link(batch[rows]), k) for rows in kinds], kinds, k)
+        with tracked(torch.is_grad_enabled()):
+            space, kinds = self.space, rows_by_kind(self.space, batch)
+            return join_rankings([self.rank(space, space.link(batch[rows]), k) for rows in kinds], kinds, k)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_space": []}
 
 
-def rows_by_kind(batch: QueryBatch) -> list[list[int]]:
+def rows_by_kind(space: SearchSpace, batch: QueryBatch) -> list[list[int]]:
     """`QueryBatch.rows_by_kind`, for a batch that a user passed."""
     if not isinstance(batch, QueryBatch) or not len(batch):
         raise InputError("a retriever is called with `index.encode(queries)`, for at least one query")
+    if not space.num_chunks:
+        raise InputError("the graph has no chunks")
     return batch.rows_by_kind()
 
 

@@ -1,5 +1,6 @@
 """Searching one commit of an index: its retrievers, batches that fit the device, and the choice of hits."""
 
+import copy
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 from threading import RLock
@@ -11,7 +12,8 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..errors import InputError, ModelError
-from ..graph.features import with_features
+from ..graph.edits import tracked
+from ..graph.features import add_features
 from ..graph.schema import CHUNK
 from ..storage.snapshot import Snapshot
 from .copies import find_originals
@@ -31,18 +33,18 @@ _NODE_BYTES, _SENTENCE_BYTES, _QUERY_BYTES = 40, 12, 2**23  # that one query tak
 class Searcher:
     def __init__(self, snapshot: Snapshot, device: torch.device) -> None:
         self.snapshot, self.filters = snapshot, Filters(snapshot)
-        self._space = SearchSpace(snapshot.graph, device)
+        self._graph = copy.copy(snapshot.graph)  # the user may edit this one
+        self._graph.search_device = str(device)
+        self._space = SearchSpace(self._graph, device)  # it was checked when it was read
         self._retrievers: dict[Hashable, Retriever] = {}
         self._lock = RLock()
 
     @property
     def graph(self) -> HeteroData:
         """The graph that named retrievers search. It gains its features when a user first asks for it."""
-        with self._lock:
-            if self._space.graph is self.snapshot.graph:
-                self._space = SearchSpace(with_features(self.snapshot.graph), self._space.device)
-                self._retrievers = {}
-            return self._space.graph
+        with SearchSpace.lock, tracked():
+            add_features(self._graph)
+        return self._graph
 
     def retriever(self, spec: RetrieverSpec) -> Retriever:
         if isinstance(spec, Retriever):
@@ -53,11 +55,11 @@ class Searcher:
                 )
             return spec
         key = cache_key(spec)
-        with self._lock:
+        with self._lock, tracked():
             if key not in self._retrievers:
                 kept = list(self._retrievers.items())[1 - _RETRIEVERS :]
                 self._retrievers = dict(
-                    [*kept, (key, load_retriever(spec, self._space.graph).to(self._space.device))]
+                    [*kept, (key, load_retriever(spec, self._graph).to(self._space.device))]
                 )
             return self._retrievers[key]
 
@@ -69,7 +71,7 @@ class Searcher:
     def _num_copies(self) -> int:
         return int((self._original != np.arange(len(self._original))).sum())
 
-    @torch.no_grad()
+    @tracked()
     def search(
         self, batch: QueryBatch, k: int, retriever: Retriever, allowed: Tensor | None, group: bool, fold: bool
     ) -> list[Results]:
@@ -125,6 +127,8 @@ class _Choice(NamedTuple):
             score, chunk = torch.stack([ranking[0].double(), ranking[1]]).cpu().numpy()  # the one wait
             chunk = chunk.astype(np.int64)
             kept = chunk >= 0
+            if np.isnan(score[kept]).any():
+                raise InputError(f"{type(retriever).__name__} gave a score that is not a number")
             exhausted = kept.sum(1) < depth
             if self.allowed is not None:  # a retriever of the user's own may not have heeded the filter
                 kept &= self.allowed[chunk]

@@ -17,6 +17,7 @@ from torch_geometric.data import HeteroData
 from ..errors import StorageError
 from ..graph import assemble, schema
 from ..graph.columns import Items
+from ..graph.edits import tracked
 from ..graph.features import attach_rows
 from .graph_file import read_graph
 from .manifest import FORMAT, MANIFEST, Manifest, read_manifest
@@ -115,6 +116,7 @@ def _stamp(folder: Path) -> tuple[int, int] | None:
     return ((status := path.stat()).st_ino, status.st_mtime_ns) if path.is_file() else None
 
 
+@tracked()
 def _load(folder: Path, manifest: Manifest) -> Snapshot:
     documents, structure = (folder / name for name in manifest.files)
     with _reading(documents, manifest.documents):

@@ -66,6 +66,8 @@ def passing(where=None, ids=None, records=RECORDS):
         ({"code": "007"}, "a"),
         ({"code": 7}, "b"),
         ({"version": "1.10"}, "d"),
+        ({"version": "1.100"}, ""),
+        ({"price": "1e2"}, ""),
         ({"account": 12345678901234567890}, ""),
         ({"open": True}, "c"),
         ({"Release_Date": date(2021, 3, 4)}, "ab"),

@@ -157,6 +157,11 @@ def test_ranking_is_captured_as_a_cuda_graph(folder, name):
     assert found.chunk.equal(expected.chunk)
 
 
+@on_every_device
+def test_a_retriever_starts_out_on_the_device_of_its_index(device, folder):
+    assert MG2RAG(reopen(folder / "index", device=device).graph.clone()).device.type == device
+
+
 @pretending
 def test_a_text_query_leaves_the_picture_tables_on_the_host(mixed):
     with pretend_cuda() as log:

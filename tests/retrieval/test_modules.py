@@ -5,6 +5,7 @@ import pickle
 
 import pytest
 import torch
+import torch_geometric.transforms as T
 from corpus import build
 from fakes import picture
 from sample_hits import film_index
@@ -114,6 +115,12 @@ def set_on(owner, name, change):
         (set_on("multimodal", "name", lambda names: ["Other", *names[1:]]), "aliases"),
         (set_on("chunk", "document", torch.zeros_like), "describes the stored documents"),
         (set_on("chunk", "x", lambda x: x[:, :8]), r"must have shape \[\d+, 8\]"),
+        (set_on("sentence", "num_nodes", lambda _: 2), "needs another name"),
+        (lambda graph: graph["chunk"].pop("title"), "title is missing"),
+        (
+            lambda graph: graph[MENTIONS].update({"edge_attr": graph[MENTIONS].pop("edge_weight")}),
+            "not walked",
+        ),
         (lambda graph: graph.__delitem__("image"), "'image'"),
     ],
 )
@@ -179,6 +186,8 @@ def test_weights_of_your_own_are_read_at_every_search(index, graph):
         ({"seeds": PaperSeeds}, "a module or a function"),
         ({"seeds": lambda space, batch: {"chunks": torch.ones(3, 1)}}, "seeds of 'chunks'"),
         ({"scorer": lambda *_: torch.ones(2, 2)}, "scorer must return"),
+        ({"scorer": lambda *_: torch.full((35, 1), torch.nan)}, "not a number"),
+        ({"propagation": APPNP(3, 0.3, cached=True)}, "cached=True"),
         ({"propagation": lambda *_: None}, "propagation must return"),
     ],
 )
@@ -226,3 +235,50 @@ def test_the_reranker_reorders_the_first_hits_and_keeps_the_rest(index):
     before, after = (ids(index, retriever, question, 35) for retriever in (first, reranker))
     assert before[0] != after[0] == "city" and after[34] == before[34] and set(after) == set(before)
     assert ids(index, reranker, QUERIES[1]) == ids(index, first, QUERIES[1])
+
+
+def test_stock_pyg_cuts_and_transforms_the_graph(index, graph):
+    names = graph["multimodal"].name
+    cut = graph.subgraph({"multimodal": torch.tensor([names.index("Zagreb")])})
+    assert list(cut["multimodal"].name) == ["Zagreb"] and cut.validate()
+    graph["chunk", "cites", "chunk"].edge_index = torch.tensor(
+        [[chunk(index, "review")], [chunk(index, "film")]]
+    )
+    for transform in (T.ToSparseTensor(), T.RemoveIsolatedNodes(), T.AddSelfLoops()):
+        assert transform(graph.clone()).num_nodes
+    assert "review" in ids(index, MG2RAG(T.ToUndirected()(graph), method="paper"), k=35)
+    none = {kind: torch.zeros(edges.num_edges, dtype=torch.bool) for kind, edges in graph.edge_items()}
+    assert "mira" not in ids(index, MG2RAG(graph.edge_subgraph(none)))
+
+
+def test_a_named_retriever_shares_the_graph_that_is_handed_out_later(tmp_path):
+    index = film_index(tmp_path, *filler())
+    early = index.retriever()
+    assert index.search(QUESTION, retriever=pickle.loads(pickle.dumps(early))) == index.search(QUESTION)
+    before = index.search(QUESTION, 3)
+    for kind in index.graph.edge_types:
+        del index.graph[kind]
+    index.add(filler(), progress=False)  # changes nothing, so it is no commit
+    assert early is index.retriever() and "mira" not in ids(index, early)
+    assert before.subgraph().edges and before[1].chain[-2].label == "Mira Kovac"
+
+
+def test_a_stage_weighs_the_links_of_a_chain_too_and_under_a_filter(index, graph):
+    cites, others = ("chunk", "cites", "chunk"), set(index.ids) - {"f00"}
+    graph[cites].edge_index = torch.tensor(
+        [[chunk(index, "f00"), chunk(index, "film")], [0, chunk(index, "review")]]
+    )
+    for weight in (0.0, 1.0):
+        mine = MG2RAG(graph, edge_weights=lambda space, own=weight: {cites: torch.tensor([1, own])})
+        for allowed in (None, others):
+            found = [hit.document_id for hit in index.search(QUESTION, 3, retriever=mine, ids=allowed)]
+            assert ("review" in found) == bool(weight)
+
+
+def test_training_can_follow_a_search_in_inference_mode(tmp_path):
+    index = film_index(tmp_path)
+    with torch.inference_mode():
+        mine, batch = MG2RAG(index.graph, propagation=APPNP(3, 0.3)), index.encode([QUESTION])
+        assert index.search(batch, retriever=mine)[0][0].chain
+    out = mine(index.encode([QUESTION]))
+    assert torch.autograd.grad(out.pagerank["chunk"].sum(), out.seeds["chunk"])[0].any()

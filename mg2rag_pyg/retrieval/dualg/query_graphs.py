@@ -12,8 +12,9 @@ from ...nn.topk import stable_topk
 from ..lookup.space import SearchSpace
 from ..mg2rag.chains import ChainScorer
 from ..mg2rag.links import links
+from ..mg2rag.propagation import PageRank
 from ..mg2rag.retriever import MG2RAG
-from ..mg2rag.stage import PageRank, Seeds
+from ..mg2rag.stage import Seeds
 from ..queries import QueryBatch
 from ..retriever import Ranking
 from .blocks import drop_padding

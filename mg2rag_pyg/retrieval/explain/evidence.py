@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ...graph.columns import Items, strings
+from ...graph.edits import tracked
 from ...graph.schema import CHUNK
 from ...storage.snapshot import Snapshot
 from ..hits import Copy, Hit, ImageMatch, Position, Results, Step, Subgraph
@@ -133,7 +134,7 @@ class Evidence:
         return Steps(self.snapshot.rows, self.space)
 
     @cached_property
-    @torch.no_grad()
+    @tracked()
     def _marks(self) -> list[list[int]]:
         """The span of each hit's marked sentence."""
         paths = list(map(self._path, self.query.tolist(), self.chunk.tolist()))
@@ -144,19 +145,19 @@ class Evidence:
         return (spans - self._chunks["start"][self.chunk, None]).tolist()
 
     @cached_property
-    @torch.no_grad()
+    @tracked()
     def _matches(self) -> list[float | None]:
         strength = match_strength(self.space, self.batch, self._on_device(self.ranked))
         return [None] * len(self.chunk) if strength is None else strength.cpu().numpy()[self.found].tolist()
 
     @cached_property
-    @torch.no_grad()
+    @tracked()
     def _images(self) -> list[tuple[ImageMatch, ...]]:
         query, chunk = self._on_device(self.query), self._on_device(self.chunk)
         return image_matches(self.snapshot, self._steps, self.batch, query, chunk)
 
     @cached_property
-    @torch.no_grad()
+    @tracked()
     def _paths(self) -> dict[tuple[int, int], list[int]] | None:
         """The retriever searches again for them, so that hits need not hold its tensors."""
         hits = self._on_device(self.ranked)

@@ -1,5 +1,6 @@
 """A graph made ready for search on one device."""
 
+import copy
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -44,11 +45,13 @@ class SearchSpace:
     """
 
     _live: ClassVar["WeakValueDictionary[tuple[int, torch.device], SearchSpace]"] = WeakValueDictionary()
-    _lock = RLock()
+    lock = RLock()
+    """Held while a graph is looked at, and by whoever changes one that other threads may search."""
 
     def __init__(self, graph: HeteroData, device: torch.device | str, allowed: Tensor | None = None) -> None:
         """The graph must be sound: `of` checks it."""
-        self.graph, self.device = graph, torch.empty(0, device=device).device
+        # A shallow copy, so that hits can still be explained after the user has replaced a part of theirs.
+        self._source, self.graph, self.device = graph, copy.copy(graph), torch.empty(0, device=device).device
         self.allowed = None if allowed is None else allowed.to(self.device)
         self.nodes, self.stamp = node_ranges(graph), Stamp.of(graph)
         self.num_chunks, self.num_images, self.num_entities = (
@@ -62,12 +65,12 @@ class SearchSpace:
     @classmethod
     def of(cls, graph: HeteroData, device: torch.device) -> "SearchSpace":
         """The space of the graph as it is now. Retrievers share it, and an edit to the graph replaces it."""
-        with cls._lock:
+        with cls.lock:
             known = cls._live.get((id(graph), device))
             if known is not None and known.stamp == Stamp.of(graph):
                 return known
             check_graph(graph)
-            refuse_unusable_edits(graph)
+            refuse_unusable_edits(graph, known and known.stamp)
             space = cls(graph, device)
             space._shared = dict(known._shared) if known else {}
             return space

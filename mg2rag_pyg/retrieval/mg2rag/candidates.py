@@ -44,6 +44,7 @@ class Candidates:
     mention_lexical: Tensor  # [B, K, U] the best `sentence_lexical` among the sentences that mention it
     own_place: Tensor  # [B, K, E] for each of the chunk's own entities, as `shared_entities` gives it
     own_sentences: Tensor  # [B, K, E] which of the chunk's sentences mention that entity, as bits
+    direct: Tensor | None = None  # [B, K, K] the weight of the edges from one chunk straight to another
 
     @property
     def mentions(self) -> Tensor:

@@ -1,6 +1,7 @@
 """Scoring chunks by the chains that they are part of."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -15,7 +16,8 @@ from ..retriever import Ranking
 from ..settings import ChainSettings
 from .candidates import Candidates, describe
 from .links import links
-from .stage import PageRank, Stage
+from .propagation import PageRank
+from .stage import Stage
 
 _BEAM = 12  # chains of each length that are extended
 _NEVER = -1e4
@@ -49,7 +51,8 @@ class ChainScorer(Stage):
 
     def candidates(self, space: SearchSpace, batch: QueryBatch, pagerank: PageRank) -> Candidates:
         mass, chunk = pagerank.top_chunks(self.settings.candidates)
-        return describe(space, batch, chunk, mass, self.settings.regions)
+        candidates = describe(space, batch, chunk, mass, self.settings.regions)
+        return replace(candidates, direct=pagerank.weighted.between_documents(chunk))
 
     def score(self, candidates: Candidates, link: Tensor) -> Tensor:
         """[B, K] each candidate's log probability of being in the chain, up to a constant."""

@@ -78,6 +78,9 @@ def flat_edges(space: SearchSpace, weights: Mapping[EdgeType, Tensor]) -> tuple[
     for kind in edge_types(space.graph):
         (source, target), own = space.edges(kind)
         weight = weights.get(kind, own)
+        kept = space.graph[kind].get("e_id")
+        if kept is not None and weight.dim() == 1 and len(weight) > max(len(own), kept.max()):
+            weight = weight[kept.to(weight.device)]  # they are for the whole graph, and a filter left these
         if weight.shape != own.shape:
             raise InputError(f"{kind} has {len(own)} edges, but its weights have shape {list(weight.shape)}")
         indices.append(

@@ -3,9 +3,7 @@
 import torch
 from torch import Tensor
 
-from ...graph.ragged import with_padding
-from ...graph.schema import CHUNK, Role, edge_types
-from ...nn.solvers.transition import coalesce
+from ...graph.schema import Role
 from ..lookup.space import SearchSpace
 from ..settings import ChainSettings
 from .candidates import Candidates
@@ -47,29 +45,6 @@ def links(space: SearchSpace, candidates: Candidates, settings: ChainSettings) -
     """
     leaves, arrives = link_ends(space, candidates, settings)
     link = (leaves @ arrives.mT).pow(1 / POWER)
-    if (direct := direct_links(space, candidates.chunk)) is not None:
-        link = torch.maximum(link, direct)
+    if candidates.direct is not None:
+        link = torch.maximum(link, candidates.direct)
     return link.masked_fill(candidates.document[:, :, None] == candidates.document[:, None], 0)
-
-
-def direct_links(space: SearchSpace, chunk: Tensor) -> Tensor | None:
-    """[B, K, K] the weight, up to 1, of the edges between these chunks. None if none joins two documents."""
-    key, weight = space.derived(_chunk_edges)
-    if len(key) == 1:
-        return None
-    wanted = torch.add(chunk[:, :, None], chunk[:, None], alpha=space.num_chunks + 1)
-    edge = torch.searchsorted(key, wanted)
-    return weight[edge] * (key[edge] == wanted)
-
-
-def _chunk_edges(space: SearchSpace) -> tuple[Tensor, Tensor]:
-    """The edges of any type from a chunk to one of another document: ascending keys, and their weights."""
-    parts = [(torch.empty(2, 0, dtype=torch.long, device=space.device), torch.empty(0, device=space.device))]
-    parts += [space.edges(kind) for kind in edge_types(space.graph) if kind[0] == kind[2] == CHUNK]
-    (source, target), weight = (
-        torch.cat([p[0] for p in parts], dim=1),
-        torch.cat([p[1] for p in parts]).detach(),
-    )
-    apart, stride = space.chunk_document[source] != space.chunk_document[target], space.num_chunks + 1
-    source, target, weight = coalesce((source[apart], target[apart], weight[apart]), stride)
-    return with_padding(target * stride + source, stride**2), with_padding(weight.clamp_max(1))

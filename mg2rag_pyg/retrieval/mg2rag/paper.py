@@ -10,8 +10,9 @@ from ..padded import best, totals
 from ..queries import QueryBatch
 from ..retriever import Ranking
 from ..settings import PaperSeedSettings
+from .propagation import PageRank
 from .seeds import onto_nodes
-from .stage import LevelSeeds, PageRank, Seeds, Stage
+from .stage import LevelSeeds, Seeds, Stage
 
 _LEVELS = ("chunks", "sentences", "images", "regions")
 _ENTITIES = 10  # kept from the sentence level

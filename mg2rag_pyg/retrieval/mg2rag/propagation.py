@@ -7,12 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import InputError
-from ...graph.ragged import Ragged
+from ...graph.ragged import Ragged, with_padding
+from ...graph.schema import CHUNK
 from ...nn.local_pagerank import TOLERANCE, LocalPageRank, Mass
 from ...nn.pagerank import PersonalizedPageRank
-from ...nn.solvers.transition import transition
+from ...nn.solvers.transition import coalesce, transition
+from ..lookup.space import SearchSpace
 from ..settings import Solver
-from .stage import Seeds
+from .stage import ByNodeType, Seeds
 
 Propagation = Callable[[Tensor, Tensor, Tensor], Tensor]
 """(restart [nodes, queries], edge_index, edge_weight) -> scores [nodes, queries], as in PyG."""
@@ -51,7 +53,10 @@ class SearchPageRank(nn.Module):
 class WeightedGraph:
     """A graph's edges in one numbering, with what has been prepared on them."""
 
-    def __init__(self, edge_index: Tensor, edge_weight: Tensor, num_nodes: int) -> None:
+    def __init__(
+        self, edge_index: Tensor, edge_weight: Tensor, num_nodes: int, chunk_document: Tensor
+    ) -> None:
+        self.chunk_document = chunk_document
         self.edge_index, self.edge_weight, self.num_nodes = edge_index, edge_weight, num_nodes
         self._solvers: dict[tuple[float, Solver, float], LocalPageRank] = {}
 
@@ -66,6 +71,9 @@ class WeightedGraph:
 
     def spread(self, propagation: Propagation, seeds: Tensor) -> Mass:
         """Call `propagation` on `seeds` [nodes, queries], with each column scaled to sum to 1."""
+        layers = propagation.modules() if isinstance(propagation, nn.Module) else ()
+        if any(getattr(own, "cached", False) and not isinstance(own, PersonalizedPageRank) for own in layers):
+            raise InputError("a propagation with cached=True would walk its first graph, whatever the filter")
         restart = seeds / seeds.sum(0).clamp_min(1e-30)
         scores = propagation(restart, self.edge_index, self.edge_weight)
         if getattr(scores, "shape", None) != restart.shape:
@@ -80,3 +88,40 @@ class WeightedGraph:
         order = order[source[order].argsort(stable=True)]
         share = transition(source, weight, self.num_nodes)
         return Ragged(source[order], self.num_nodes), target[order], share[order]
+
+    def between_documents(self, chunk: Tensor) -> Tensor | None:
+        """[B, K, K] the weight, up to 1, of the edges from each `chunk` [B, K] to those of other documents.
+
+        None if no edge of the graph joins two documents' chunks.
+        """
+        key, weight = self._chunk_edges
+        if len(key) == 1:
+            return None
+        wanted = torch.add(chunk[:, :, None], chunk[:, None], alpha=len(self.chunk_document) + 1)
+        edge = torch.searchsorted(key, wanted)
+        return weight[edge] * (key[edge] == wanted)
+
+    @cached_property
+    def _chunk_edges(self) -> tuple[Tensor, Tensor]:
+        """Those edges' ascending keys, and their weights, with a last entry for any other key."""
+        stride = len(self.chunk_document) + 1
+        (edge,) = (self.edge_index < len(self.chunk_document)).all(0).nonzero().T
+        edge = edge[torch.ne(*self.chunk_document[self.edge_index[:, edge]])]
+        source, target, weight = coalesce(
+            (self.edge_index[0, edge], self.edge_index[1, edge], self.edge_weight[edge]), stride
+        )
+        return with_padding(target * stride + source, stride**2), with_padding(weight.clamp_max(1))
+
+
+class PageRank(ByNodeType):
+    """Each query's PageRank on the `weighted` graph. `top_chunks` costs less than a whole tensor."""
+
+    def __init__(self, space: SearchSpace, weighted: WeightedGraph, mass: Mass) -> None:
+        self.nodes, self.allowed, self.weighted, self.mass = space.nodes, space.allowed, weighted, mass
+
+    def __getitem__(self, kind: str) -> Tensor:
+        return self.mass.of(self.nodes[kind])
+
+    def top_chunks(self, k: int) -> tuple[Tensor, Tensor]:
+        """(PageRank, chunk), both [B, k], best first. A slot that no mass reached is (0, -1)."""
+        return self.mass.top(k, len(self.nodes[CHUNK]), self.allowed)

@@ -10,6 +10,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from ...errors import InputError
+from ...graph.edits import tracked
 from ...graph.schema import CHUNK
 from ...nn.topk import stable_topk
 from ..explain.flow import decode_paths, pagerank_flow
@@ -21,9 +22,9 @@ from .best_chain import chain_paths
 from .chains import ChainScorer
 from .edges import CalibratedWeights, PaperWeights, flat_edges
 from .paper import PageRankScorer, PaperSeeds
-from .propagation import EPSILON, Propagation, SearchPageRank, WeightedGraph
+from .propagation import EPSILON, PageRank, Propagation, SearchPageRank, WeightedGraph
 from .seeds import CalibratedSeeds
-from .stage import PageRank, Seeds, Stage
+from .stage import Seeds, Stage
 
 _STAGES: dict[str, tuple[type[Stage], type[Stage], type[Stage]]] = {
     "mg2rag": (CalibratedSeeds, CalibratedWeights, ChainScorer),
@@ -88,10 +89,8 @@ class MG2RAG(Retriever):
         )
         epsilon = EPSILON
         if parsed.method == "paper":
-            epsilon = min(
-                EPSILON,
-                _PAPER_EPSILON * max(sum(store.num_nodes or 0 for store in graph.node_stores if store), 1),
-            )
+            num_nodes = sum(store.num_nodes or 0 for store in graph.node_stores if store)
+            epsilon = min(EPSILON, _PAPER_EPSILON * max(num_nodes, 1))
         self.propagation = (
             SearchPageRank(parsed.damping, parsed.solver, epsilon) if propagation is None else propagation
         )
@@ -105,7 +104,11 @@ class MG2RAG(Retriever):
         Unless gradients are off, `pagerank` has them with respect to `seeds`, to the graph's `edge_weight`
         and to the stages' parameters. Chain scores have them through `pagerank`.
         """
-        space, kinds = self.space, rows_by_kind(batch)
+        with tracked(torch.is_grad_enabled()):
+            return self._run(self.space, batch, k)
+
+    def _run(self, space: SearchSpace, batch: QueryBatch, k: int) -> Output:
+        kinds = rows_by_kind(space, batch)
         linked = [space.link(batch[rows]) for rows in kinds]
         found = [Seeds.of(self.seeds(space, part), space, len(part)) for part in linked]
         seeds = {kind: in_order([own[kind] for own in found], kinds, dim=1) for kind in space.nodes}
@@ -115,7 +118,9 @@ class MG2RAG(Retriever):
                 for kind, own in seeds.items()
             }
         restart, weighted = torch.cat(list(seeds.values())), self.weighted(space)
-        pageranks = [PageRank(space, weighted.spread(self.propagation, restart[:, rows])) for rows in kinds]
+        pageranks = [
+            PageRank(space, weighted, weighted.spread(self.propagation, restart[:, rows])) for rows in kinds
+        ]
         pagerank = {kind: in_order([own[kind] for own in pageranks], kinds, dim=1) for kind in space.nodes}
         rankings = [self._score(space, part, own, k) for part, own in zip(linked, pageranks, strict=True)]
         return Output(seeds, pagerank, *join_rankings(rankings, kinds, k))
@@ -126,7 +131,8 @@ class MG2RAG(Retriever):
     def propagate(self, space: SearchSpace, batch: QueryBatch) -> tuple[Seeds, PageRank]:
         """The first two stages, as a search runs them."""
         seeds = Seeds.of(self.seeds(space, batch), space, len(batch))
-        return seeds, PageRank(space, self.weighted(space).search(self.propagation, seeds))
+        weighted = self.weighted(space)
+        return seeds, PageRank(space, weighted, weighted.search(self.propagation, seeds))
 
     def _score(self, space: SearchSpace, batch: QueryBatch, pagerank: PageRank, k: int) -> Ranking:
         scores = self.scorer(space, batch, pagerank, k)
@@ -146,7 +152,7 @@ class MG2RAG(Retriever):
         recipe = (type(stage), stage.settings) if type(stage) in (CalibratedWeights, PaperWeights) else None
         if kept is not None and recipe is not None and made_with == recipe:
             return kept
-        weighted = WeightedGraph(*flat_edges(space, stage(space)), space.num_nodes)
+        weighted = WeightedGraph(*flat_edges(space, stage(space)), space.num_nodes, space.chunk_document[:-1])
         if weighted.edge_weight.requires_grad:
             return weighted
         if kept is None or not (
@@ -168,7 +174,7 @@ class MG2RAG(Retriever):
         ends |= {(query, chain[0]) for query, chain in chains}
         damping = getattr(self.propagation, "damping", self.settings.damping)
         flow = pagerank_flow(
-            space, batch, self.weighted(space).heaviest_first, damping, seeds.levels, pagerank.mass, ends
+            space, batch, pagerank.weighted.heaviest_first, damping, seeds.levels, pagerank.mass, ends
         )
         ways = decode_paths(flow, ends)
         paths = dict(ways)

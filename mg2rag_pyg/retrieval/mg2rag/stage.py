@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from ...errors import InputError
 from ...graph.schema import CHUNK, IMAGE
-from ...nn.local_pagerank import Mass
 from ...settings import Settings
 from ..lookup.space import SearchSpace
 
@@ -95,17 +94,3 @@ class Seeds(ByNodeType):
 
     def __getitem__(self, kind: str) -> Tensor:
         return self._dense[self.nodes[kind].start : self.nodes[kind].stop]
-
-
-class PageRank(ByNodeType):
-    """Each query's PageRank. `top_chunks` costs less than a node type's whole tensor."""
-
-    def __init__(self, space: SearchSpace, mass: Mass) -> None:
-        self.nodes, self.allowed, self.mass = space.nodes, space.allowed, mass
-
-    def __getitem__(self, kind: str) -> Tensor:
-        return self.mass.of(self.nodes[kind])
-
-    def top_chunks(self, k: int) -> tuple[Tensor, Tensor]:
-        """(PageRank, chunk), both [B, k], best first. A slot that no mass reached is (0, -1)."""
-        return self.mass.top(k, len(self.nodes[CHUNK]), self.allowed)
