@@ -99,7 +99,11 @@ class Record:
 
 def describe(run: Run) -> str:
     cpu = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", platform.machine())
-    hardware = torch.cuda.get_device_name() if run.device == "cuda" else f"{cpu}, {os.cpu_count()} cores"
+    hardware = (
+        torch.cuda.get_device_name()
+        if run.device == "cuda"
+        else f"{cpu} ({torch.backends.cpu.get_cpu_capability()}), {os.cpu_count()} cores"
+    )
     timing = (
         "process time on one thread" if run.cpu_time else f"wall clock on {torch.get_num_threads()} threads"
     )

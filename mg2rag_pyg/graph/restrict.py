@@ -1,6 +1,7 @@
 """The graph as a filtered search sees it: without any edge that is owed to a barred document."""
 
 import copy
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from .assemble import incidence
+from .ragged import with_padding
 from .schema import (
     CHUNK,
     ENTITY,
@@ -22,16 +24,18 @@ from .schema import (
 )
 
 
-def restrict(whole: HeteroData, allowed: Tensor) -> HeteroData:
+def restrict(whole: HeteroData, allowed: Tensor, pairs: "RelatedPairs | None" = None) -> HeteroData:
     """A graph with the same nodes, and only the edges that the documents of the `allowed` [C] chunks give.
 
     What goes: the edges of barred chunks and images; edges with a `document` attribute that names a barred
     one; the relations that barred documents state; and mentions of a name that only they made known.
+    `pairs` is `related_pairs(whole)`, if that is at hand.
     """
     graph, chunk_document = copy.copy(whole), whole[CHUNK].document
     allowed = allowed.to(chunk_document.device)
     documents = allowed.new_zeros(int(chunk_document[-1]) + 1).index_fill_(0, chunk_document[allowed], True)
     usable = {CHUNK: allowed, IMAGE: documents[graph[IMAGE].document]}
+    _drop_barred_relations(graph, documents, pairs or related_pairs(whole))
     for kind in edge_types(graph):
         edges = graph[kind]
         ends = zip((kind[0], kind[2]), edges.edge_index, strict=True)
@@ -40,7 +44,6 @@ def restrict(whole: HeteroData, allowed: Tensor) -> HeteroData:
             tests.append(torch.isin(edges.document, documents.nonzero()))
         if tests:
             _keep_edges(graph, kind, torch.stack(tests).all(0))
-    _drop_barred_relations(graph, documents)
     _keep_entries(graph, "region", usable[IMAGE][graph.region_image][graph.region_incidence.indices()[0]])
     _keep_entries(graph, "sentence", allowed[graph.sentence_chunk][graph.sentence_incidence.indices()[0]])
     if "naming_key" in graph:
@@ -71,20 +74,34 @@ def _keep_entries(graph: HeteroData, level: str, kept: Tensor) -> None:
         graph.region_confidence = graph.region_confidence[position]
 
 
-def _drop_barred_relations(graph: HeteroData, documents: Tensor) -> None:
-    """A semantic edge keeps the share of its weight that allowed documents gave it."""
-    if RELATED not in edge_types(graph) or not len(graph.relation_head):
-        return
-    edges, size = graph[RELATED], graph[ENTITY].num_nodes
+class RelatedPairs(NamedTuple):
+    """The pairs of entities that relations join, numbered. The last number stands for no relation."""
 
+    of_relation: Tensor
+    of_edge: Tensor  # each semantic edge's
+    relations: Tensor  # how many each pair has
+
+
+def related_pairs(graph: HeteroData) -> RelatedPairs:
     def pair_key(one: Tensor, other: Tensor) -> Tensor:
-        return torch.minimum(one, other) * size + torch.maximum(one, other)
+        return torch.minimum(one, other) * graph[ENTITY].num_nodes + torch.maximum(one, other)
 
-    pairs, pair = pair_key(graph.relation_head, graph.relation_tail).unique(return_inverse=True)
-    share = torch.bincount(pair, documents[graph.relation_document].float()) / torch.bincount(pair)
-    key = pair_key(*edges.edge_index)
-    slot = torch.searchsorted(pairs, key).clamp_max(len(pairs) - 1)
-    share = share[slot].where(pairs[slot] == key, 1)  # an edge that was added by hand states no relation
+    keys = pair_key(graph.relation_head, graph.relation_tail)
+    pairs, of_relation, count = keys.unique(return_inverse=True, return_counts=True)
+    key = pair_key(*graph[RELATED].edge_index) if RELATED in edge_types(graph) else keys[:0]
+    slot = torch.searchsorted(pairs, key)
+    return RelatedPairs(of_relation, slot.where(with_padding(pairs, -1)[slot] == key, len(pairs)), count)
+
+
+def _drop_barred_relations(graph: HeteroData, documents: Tensor, pairs: RelatedPairs) -> None:
+    """A semantic edge keeps the share of its weight that allowed documents gave it."""
+    if RELATED not in edge_types(graph):
+        return
+    edges = graph[RELATED]
+    stated = torch.bincount(
+        pairs.of_relation[documents[graph.relation_document]], minlength=len(pairs.relations)
+    )
+    share = with_padding(stated / pairs.relations, 1)[pairs.of_edge]  # an edge added by hand stays whole
     edges.edge_weight = edges.get("edge_weight", 1) * share
     _keep_edges(graph, RELATED, share > 0)
 

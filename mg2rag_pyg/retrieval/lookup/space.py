@@ -16,7 +16,7 @@ from torch_geometric.typing import EdgeType
 
 from ...graph.edits import Stamp, refuse_unusable_edits
 from ...graph.ragged import Ragged, with_padding
-from ...graph.restrict import restrict
+from ...graph.restrict import RelatedPairs, related_pairs, restrict
 from ...graph.schema import CHUNK, ENTITY, IMAGE, MENTIONS, SHOWS, VECTORS, edge_types, node_ranges, store_of
 from ...graph.validate import check_graph
 from ...nn.vectors import VectorTable
@@ -80,11 +80,16 @@ class SearchSpace:
         if allowed is None or allowed.all():
             return self
         key = np.packbits(allowed.numpy()).tobytes()
-        space = self._restricted.get(key) or SearchSpace(restrict(self.graph, allowed), self.device, allowed)
-        space._shared = self._shared
+        if (space := self._restricted.get(key)) is None:
+            space = SearchSpace(restrict(self.graph, allowed, self._related_pairs), self.device, allowed)
+            space._shared = self._shared
         recent = [(other, own) for other, own in self._restricted.items() if other != key]
         self._restricted = dict([*recent[1 - _FILTERS :], (key, space)])
         return space
+
+    @cached_property
+    def _related_pairs(self) -> RelatedPairs:
+        return related_pairs(self.graph)
 
     def _once(self, key: Hashable, sources: Iterable[Any], build: Callable[[], T]) -> T:
         """What does not depend on the edges outlives filters and edits, for as long as its `sources` do."""
