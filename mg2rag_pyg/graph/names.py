@@ -12,7 +12,7 @@ class NameMatcher:
     """A dictionary of ascending name keys, which may repeat, matched against every run of words at once."""
 
     def __init__(self, keys: np.ndarray) -> None:
-        self.keys = keys
+        self.keys, self.ends = keys, keys.searchsorted(keys, "right")
         # Nearly every run is no name. A Bloom filter on a key's two halves says so without a binary search.
         self.mask = (1 << (16 * len(keys)).bit_length()) - 1
         self.seen = np.zeros(self.mask + 1, bool)
@@ -38,8 +38,8 @@ class NameMatcher:
         start, size, key = map(np.concatenate, zip(*likely, strict=True))
         kept = self.seen.take(key >> 32 & self.mask) & (sentence[start] == sentence[start + size - 1])
         start, size, key = start[kept], size[kept], key[kept]
-        first = self.keys.searchsorted(key)
-        count = self.keys.searchsorted(key, "right") - first
+        first = self.keys.searchsorted(key).clip(max=len(self.keys) - 1)
+        count = (self.ends[first] - first) * (self.keys[first] == key)
         slot = (first + count - count.cumsum()).repeat(count) + np.arange(count.sum())
         return start.repeat(count), size.repeat(count), slot
 

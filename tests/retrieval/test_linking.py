@@ -30,7 +30,7 @@ class Blind(FakeParser):
 # (the note, the page's title, the page's text, the entity that joins them, a question that names it)
 LINKS = [
     ("Backups go to deepstore.", "deepstore", "Data stays a year.", "deepstore", "Is deepstore in Leeds?"),
-    ("We index on quarry now.", "Quarry", "Six machines.", "Quarry", "Is quarry in Leeds?"),
+    ("We index on quarry now.", "Quarry", "Six machines.", "Quarry", "is quarry in leeds"),
     ("Exports go to pay-core.", "pay-core: runbook", "Two hosts.", "pay-core", "Is pay-core in Kew?"),
     ("Logged as HW377.", "HW-377: charger", "Patched.", "HW-377", "what is hw377"),
     ("Priya took the contract.", "Priya Raman", "Third floor.", "Priya Raman", "where does priya sit"),

@@ -112,7 +112,8 @@ class Names:
             stated = np.zeros(len(graph.naming_key), bool)
             stated[graph.stated_naming.cpu().numpy()] = True
             more = [graph[f"naming_{name}"].cpu().numpy() for name in ("key", "entity", "kind", "everyday")]
-            usable = stated & (more[2] != Naming.TOPIC) & (role[more[1]] >= Role.NAME)
+            own_name = np.isin(more[2], (Naming.TOPIC, Naming.RARE))  # which the entity's key stands for
+            usable = stated & ~own_name & (role[more[1]] >= Role.NAME)
             place = key.searchsorted(more[0][usable])
             columns = [np.insert(own, place, new[usable]) for own, new in zip(columns, more, strict=True)]
         key, self.entity, self.kind, self.everyday = columns
@@ -158,9 +159,8 @@ class Names:
         usual_meaning = self._mostly_means(tokens.stem[start], self.entity[slot])
         person = usual_meaning & words.may_be_person(start) & words.stand_alone(start)
         return np.select(
-            [kind == Naming.RARE, kind == Naming.PART, kind == Naming.ACRONYM],
+            [kind == Naming.PART, kind == Naming.ACRONYM],
             [
-                unusual,
                 person & (marked | (unusual & (capital | ~tokens.cased[tokens.question[start]]))),
                 tokens.upper[start] | (unusual & usual_meaning & ~marked),
             ],
