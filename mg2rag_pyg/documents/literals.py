@@ -207,13 +207,13 @@ def find_literals(text: str) -> Iterator[Literal]:
             _, forms, whole = next(own for n, own in enumerate(_VALUES) if found[f"kind{n}"])
             end = found.end()
             if found[0].casefold() != "one":  # more often a pronoun
-                yield Literal(*found.span(), list(dict.fromkeys(forms(found))), whole)
+                yield Literal(found.start(), found.end(), list(dict.fromkeys(forms(found))), whole)
     for found in CODE.finditer(text):
         parts = runs(found[0])
         if found[0][0].isalpha() or any(map(str.isupper, parts)):
             spelled_apart = len(parts) <= 4 and any(part.isdecimal() and len(part) > 2 for part in parts)
             apart = [part for part in parts if spelled_apart and len(part) > 1]
-            yield Literal(*found.span(), ["".join(parts).casefold(), *apart], whole=False)
+            yield Literal(found.start(), found.end(), ["".join(parts).casefold(), *apart], whole=False)
 
 
 def literal_terms(text: str) -> Iterator[tuple[int, int]]:

@@ -55,7 +55,7 @@ def check_fit(graph: HeteroData, rows: pa.RecordBatch) -> None:
         ("chunk.document", graph[CHUNK].document, len(rows)),
         ("image.document", graph[IMAGE].document, len(rows)),
         ("relation_document", graph.relation_document, len(rows)),
-        ("stated_document", graph.stated_document if "stated_document" in graph else (), len(rows)),
+        ("stated_document", getattr(graph, "stated_document", np.empty(0)), len(rows)),
         ("name_row", graph[ENTITY].name_row, len(Items.of(rows, "entities"))),
     ):
         _require(not len(index) or index.max() < end, name)
