@@ -31,7 +31,10 @@ def _format_hit(rank: int, hit: Hit, query: Query | None) -> str:
         details.append(f"also in: {', '.join(copy.document_id for copy in hit.copies[:3])}{more}")
     for image in hit.images[:3]:
         regions = ", ".join(dict.fromkeys(region.entity for region in image.regions if region.entity))
-        details.append(f"image: {image.name} ({regions})" if regions else f"image: {image.name}")
+        line = f"image: {image.name} ({regions})" if regions else f"image: {image.name}"
+        if image.box and image.box != (0, 0, 1, 1):
+            line += ", best in the box " + " ".join(f"{side:.2f}" for side in image.box)
+        details.append(line)
     if len(hit.images) > 3:
         details.append(f"and {len(hit.images) - 3} more image(s)")
     if len(hit.chain) > 1:

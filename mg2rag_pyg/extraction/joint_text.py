@@ -5,7 +5,7 @@ unless `photo_text` is "all", only this much of a document is embedded:
 
 - the opening of the document, of each chunk in which a figure stands, and of each heading's text unless the
   picture of its page speaks for it. Other chunks take the vector of the last opening before them;
-- the two names most likely to be in each picture.
+- the two names likeliest to be in each picture. If one is the document's topic, it is added to each chunk.
 """
 
 from collections import defaultdict
@@ -118,11 +118,12 @@ def _plan(row: Row, joint: JointEncoder, every_level: bool) -> _Plan:
     if names and not row["title"] and len(row["sentences"]) == 1:  # a caption, which its names stand for
         return _Plan(names, [[[_prompt(row, entity) for entity in names]]], (), sought)
     beside_figure = set(chain(*(own for own in placed.values() if len(own) == 1)))
+    topic = [[_prompt(row, own["entity"])] for own in row["topics"][:1] if own["entity"] in names]
     chunks, heading = [], None
     for number, chunk in enumerate(row["chunks"]):
         if number == 0 or (chunk["heading"] != heading and number not in on_pictured_page):
-            heading, section = chunk["heading"], [[_opening(row, chunk, joint)]]
-        chunks.append([[_opening(row, chunk, joint)]] if number in beside_figure else section)
+            heading, section = chunk["heading"], _opening(row, chunk, joint)
+        chunks.append([[_opening(row, chunk, joint) if number in beside_figure else section], *topic])
     return _Plan(names, chunks, (), sought)
 
 

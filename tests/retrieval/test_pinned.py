@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 
 from mg2rag_pyg import Index, Query
 from mg2rag_pyg.retrieval import MG2RAG, DualG, QueryBatch
+from mg2rag_pyg.retrieval.settings import MG2RAGSettings
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "pinned"
 PINNED = json.loads((FOLDER / "rankings.json").read_text("utf-8"))
@@ -40,3 +41,9 @@ def test_names_and_modules_give_the_pinned_ranking(device, name):
     graph = index.graph.clone().to(device)
     module = DualG(graph) if name == "dualg" else MG2RAG(graph, method=name)
     assert_pinned(index.search(BATCH, 8, retriever=module), name)
+
+
+def test_the_bundled_checkpoint_takes_todays_settings_for_pictures():
+    settings = DualG(Index.open(FOLDER / "index", device="cpu").graph).settings
+    assert not settings.corrects_pictures
+    assert settings.retriever.chain_pictures == MG2RAGSettings().chain_pictures

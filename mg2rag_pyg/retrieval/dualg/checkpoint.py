@@ -43,7 +43,10 @@ class NetworkSettings(Settings):
 
 
 class Checkpoint(Settings):
-    """`retriever` is the training-free one that the network corrects. `training` is only a record."""
+    """`retriever` is the training-free one that the network corrects. `training` is only a record.
+
+    Without `corrects_pictures`, photos and questions that describe a picture are ranked as `retriever` does.
+    """
 
     method: Literal["dualg"] = "dualg"
     format: int = FORMAT
@@ -51,6 +54,7 @@ class Checkpoint(Settings):
     query_dim: tuple[PositiveInt, NonNegativeInt]
     network: NetworkSettings
     retriever: MG2RAGSettings
+    corrects_pictures: bool = True
     training: dict[str, Any] = {}  # noqa: RUF012
 
     def build(self) -> DualGNN:
@@ -87,14 +91,13 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint, weights: Mapping[str, 
 
 
 def _upgraded(values: Any) -> Any:
-    """Version 0.1.0 ranked photos apart, with settings of their own. Such a checkpoint takes today's."""
+    """Version 0.1.0 ranked pictures otherwise: its settings and corrections for that do not carry over."""
     retriever = values.get("retriever") if isinstance(values, dict) else None
     if not isinstance(retriever, dict) or "photo_damping" not in retriever:
         return values
     former = ("photo_", "seed_images", "chain_pictures")
-    return values | {
-        "retriever": {name: own for name, own in retriever.items() if not name.startswith(former)}
-    }
+    kept = {name: own for name, own in retriever.items() if not name.startswith(former)}
+    return values | {"retriever": kept, "corrects_pictures": False}
 
 
 def load_checkpoint(folder: Path) -> tuple[Checkpoint, DualGNN]:

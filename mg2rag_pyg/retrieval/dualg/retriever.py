@@ -11,6 +11,7 @@ from ...extraction.models import check_same
 from ...nn.dualg import Output
 from ..lookup.space import SearchSpace
 from ..mg2rag.chains import complete
+from ..mg2rag.pictures import described_pictures
 from ..mg2rag.retriever import MG2RAG
 from ..queries import QueryBatch
 from ..retriever import Paths, Ranking, Retriever
@@ -45,18 +46,29 @@ class DualG(Retriever):
 
     def rank(self, space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
         """Chunks outside the graphs take the least correction, and so stay behind all those inside."""
+        if self._leaves_to_base(batch):
+            return self.base.rank(space, batch, k)
         (data, _, pagerank, (score, chunk)), output = self._run(
             space, batch, padded=space.device.type != "cpu"
         )
         least = output.correction.masked_fill(data["query"].chunk < 0, 1e4).amin(1, keepdim=True)
         inside, slot = _slots(data, chunk)
-        score = score + output.correction.gather(1, slot).where(inside, least)
-        return complete(space, batch, pagerank, Ranking(score, chunk), k)
+        correction = output.correction.gather(1, slot).where(inside, least)
+        if batch.text_joint is not None and not self.settings.corrects_pictures:
+            correction = correction * (
+                1 - described_pictures(space, batch, self.settings.retriever.regions)[1]
+            )
+        return complete(space, batch, pagerank, Ranking(score + correction, chunk), k)
 
     def explain(self, space: SearchSpace, batch: QueryBatch, hits: Tensor) -> Paths:
+        if self._leaves_to_base(batch):
+            return self.base.explain(space, batch, hits)
         graphs, output = self._run(space, batch, padded=False)
         paths = activation_paths(space, batch, graphs, output, hits, *_slots(graphs.data, hits))
         return Paths(paths, graphs.pagerank.mass)
+
+    def _leaves_to_base(self, batch: QueryBatch) -> bool:
+        return batch.photo is not None and not self.settings.corrects_pictures
 
     def _run(self, space: SearchSpace, batch: QueryBatch, padded: bool) -> tuple[QueryGraphs, Output]:
         if batch.photo is not None and "joint" not in self.settings.encoders:
