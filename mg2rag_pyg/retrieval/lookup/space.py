@@ -70,7 +70,7 @@ class SearchSpace:
             if known is not None and known.stamp == Stamp.of(graph):
                 return known
             check_graph(graph)
-            refuse_unusable_edits(graph, known and known.stamp)
+            refuse_unusable_edits(graph, known.stamp if known else None)
             space = cls(graph, device)
             space._shared = dict(known._shared) if known else {}
             return space
