@@ -54,7 +54,8 @@ class SearchRow(Row):
         if self.other is None and isinstance(self.retriever, Retriever):
             graph, own = self.retriever.graph, index.retriever("dense").graph
             if graph.commit != own.commit and graph.folder != own.folder:
-                self.other = Index.open(graph.folder, device=str(index.device), **index.models.given)
+                models: dict[str, Any] = index.models.given
+                self.other = Index.open(graph.folder, device=str(index.device), **models)
         self.index = index if self.other is None else self.other
         self.ids, self.notes = set(self.index.ids), []
         self.settings = self._settings()

@@ -21,7 +21,7 @@ class BaselineSettings(Settings):
 class RerankSettings(BaselineSettings):
     method: Literal["rerank"] = "rerank"  # type: ignore[assignment]
     model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
-    candidates: int = Field(20, ge=1, le=1000)
+    candidates: int = Field(default=20, ge=1, le=1000)
 
 
 class PaperSeedSettings(Settings):
