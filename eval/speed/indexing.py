@@ -20,12 +20,11 @@ from mg2rag_pyg.extraction.engines.parsing import ParserPool
 from mg2rag_pyg.extraction.models import Models
 from mg2rag_pyg.extraction.runtime import resolve_device
 
-PHOTO_COST = 60  # a document with photos stands for this many of the sample's text documents
+PHOTO_COST = 15  # a document with photos stands for this many of the sample's text documents
 CALLS = {
     "parser": ["parse"],
     "text": ["embed_passages"],
-    "joint": ["encode", "encode_images"],
-    "grounding": ["ground"],
+    "joint": ["encode", "encode_images", "encode_windows"],
 }
 
 
@@ -48,7 +47,7 @@ def _measure(path: Path, run: Run) -> Row:
         return result
 
     with ExitStack() as stack:
-        for role in list(CALLS)[: 4 if photos else 2]:
+        for role in list(CALLS)[: 3 if photos else 2]:
             model = getattr(models, role)  # loaded here, outside the timing, as the peer's are
             for method in CALLS[role]:
                 stack.enter_context(patch.object(model, method, partial(clocked, getattr(model, method))))
@@ -56,18 +55,18 @@ def _measure(path: Path, run: Run) -> Row:
             patch.object(ParserPool, "collect", partialmethod(partial(clocked, ParserPool.collect)))
         )
         ms, _ = run.once(partial(index.add, documents, progress=False))
-    plain = PlainPipeline(index, documents, run.device)
-    plain_ms, vectors = run.once(plain)
-    space = index.retriever().space
-    ours = {name: space.table(*name.split("_")).vectors.float().cpu() for name in vectors}
-    agreement = min(float(cosine_similarity(ours[name], plain).mean()) for name, plain in vectors.items())
+    space, peers = index.retriever().space, {}
     notes = {"outside the models, %": 100 - 1e5 * sum(inside) / ms}
-    if run.recall and not photos:
-        folder = run.scratch / f"{path.name}-plain"
-        theirs = Index.build(documents, folder, device=run.device, progress=False, text=plain.text)
-        notes |= {"recall@5": _recall(index, dataset), "plain recall@5": _recall(theirs, dataset)}
+    if not photos:
+        plain = PlainPipeline(index, documents, run.device)
+        plain_ms, vectors = run.once(plain)
+        agreement = cosine_similarity(space.table("chunks", "text").vectors.float().cpu(), vectors).mean()
+        peers["plain float32"] = Peer(plain_ms / 1e3, 1, float(agreement))
+        if run.recall:
+            folder = run.scratch / f"{path.name}-plain"
+            theirs = Index.build(documents, folder, device=run.device, progress=False, text=plain.text)
+            notes |= {"recall@5": _recall(index, dataset), "plain recall@5": _recall(theirs, dataset)}
     case = {"documents": len(index), "images": space.num_images}
-    peers = {"plain float32": Peer(plain_ms / 1e3, 1, agreement)}
     return Row(path.name, len(index), True, case, ms / 1e3, peers, notes)
 
 
