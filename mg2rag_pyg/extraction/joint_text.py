@@ -20,10 +20,9 @@ from torch.nn.functional import normalize
 
 from ..documents.chunking import fit
 from .models import Models
-from .pictures import WHOLE_PAGE
 from .regions import visible_entities
 from .roles import JointEncoder
-from .schema import SCHEMA, column_of
+from .schema import SCHEMA, WHOLE_PAGE, column_of
 
 _NAME_PROMPT = "a photo of a {}."
 _NAMES_A_PICTURE = 2

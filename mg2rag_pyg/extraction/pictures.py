@@ -1,7 +1,6 @@
 """The image side of extraction: copies, embeddings and regions, a few images at a time."""
 
 import os
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,12 +19,10 @@ from ..documents.images import image_digest, load_image
 from .models import Models
 from .regions import cut_regions, visible_entities
 from .roles import Box
+from .schema import WHOLE_PAGE
 
 IMAGE_SIDE = 1024
 """Images are shrunk to this before any model sees them, in documents and in queries."""
-
-WHOLE_PAGE = re.compile(r"page (\d+)")
-"""The name of a figure that is a whole rendered page, if it stands at the start of that page."""
 
 
 class _Seen(NamedTuple):

@@ -6,6 +6,7 @@ null until an index needs them. `names` lists the entities that have a vector th
 empty unless `photo_text` is "all".
 """
 
+import re
 from enum import IntEnum
 from typing import Any
 
@@ -81,6 +82,9 @@ SCHEMA = pa.schema(
 
 SPELLINGS = ("literals", "namings", "capitals")
 """The columns that `add_spellings` fills. In rows of format 1 they are null until the next commit."""
+
+WHOLE_PAGE = re.compile(r"page (\d+)")
+"""The name of a figure that is a whole rendered page, if it stands at the start of that page."""
 
 JPEGS = pa.field("jpegs", pa.large_list(pa.large_binary()))
 """A further column on fresh rows: each image's copy for the index, which storage moves into files."""

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 from torch_geometric.data import HeteroData
 
+from ..extraction.schema import WHOLE_PAGE
 from .assemble import incidence
 from .columns import Items, strings, vectors
 from .edits import seal
@@ -21,6 +23,9 @@ def attach_rows(graph: HeteroData, rows: pa.RecordBatch, joint: bool) -> None:
             store_of(graph, owner)[name] = table
     chunks, entities, relations = (Items.of(rows, name) for name in ("chunks", "entities", "relations"))
     document, name_row = graph[CHUNK].document.numpy(), graph[ENTITY].name_row.numpy()
+    image_names = Items.of(rows, "images").values.field("name")
+    whole_page = pc.match_substring_regex(image_names, f"^{WHOLE_PAGE.pattern}$")
+    graph[IMAGE].whole_page = torch.from_numpy(whole_page.to_numpy(zero_copy_only=False))
     if "name_x" in graph:
         embedded = Items.of(rows, "names")
         key = entities["key"][embedded.refers("entity", entities)]

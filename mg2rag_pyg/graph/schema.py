@@ -3,7 +3,7 @@
 With C chunks, I images and E entities; S sentences, R regions, L relations, A namings and T terms:
 
     "chunk"        x [C, text width], document [C], title, text; joint [C, joint width]
-    "image"        x [I, joint width], document [I]
+    "image"        x [I, joint width], document [I], whole_page [I]
     "multimodal"   one node an entity: name, key [E] (ascending), name_row [E] (its first spelling)
 
     every edge type      edge_index, edge_weight

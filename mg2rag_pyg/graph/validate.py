@@ -80,6 +80,8 @@ def check_graph(graph: HeteroData) -> None:
     sizes = {kind: len(nodes) for kind, nodes in node_ranges(graph).items()}
     for kind in (CHUNK, IMAGE):
         _Checked(graph, kind).index("document", sizes[kind], torch.inf, ascending=True)
+    if "whole_page" in graph[IMAGE]:
+        _Checked(graph, IMAGE).tensor("whole_page", torch.bool, sizes[IMAGE])
     _Checked(graph, ENTITY).tensor("key", torch.int64, sizes[ENTITY])
     _Checked(graph, ENTITY).index("name_row", sizes[ENTITY], torch.inf)
     for kind, store in graph.edge_items():

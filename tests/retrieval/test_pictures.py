@@ -6,6 +6,7 @@ from corpus import build
 from fakes import COLOURS, WindowedJoint, picture, word_vector
 
 from mg2rag_pyg import Document, Query
+from mg2rag_pyg.documents import Figure, Section
 from mg2rag_pyg.errors import InputError
 from mg2rag_pyg.retrieval.mg2rag.balance import words_weight
 from mg2rag_pyg.retrieval.mg2rag.likeness import photo_direction
@@ -136,3 +137,20 @@ def test_a_filter_hides_the_names_that_only_barred_documents_embedded(tmp_path):
     blue = index.graph["multimodal"].name.index("blue")
     assert space.entity_name[blue] >= 0 and only_open.entity_name[blue] == -1
     assert only_open.allowed_rows("names").sum() == 2
+
+
+def test_a_photo_of_the_subject_does_not_bury_the_text_that_answers(tmp_path):
+    photos = [Document(colour, images=[picture(colour)]) for colour in COLOURS]
+    answer = Document("answer", "yellow paint dries slowly.")
+    index = build([*photos, answer, *NOTES], tmp_path, joint=WindowedJoint(width=512), grounding=None)
+    assert ids(index.search("does yellow paint dry slowly?", 2)) == ["answer", "yellow"]
+
+
+def test_the_picture_of_a_whole_page_counts_for_less_than_a_photo(tmp_path):
+    documents = [
+        Document(
+            name, images=[Figure(picture("blue", size=(64, height)), 0, name)], sections=[Section(0, page=1)]
+        )
+        for name, height in (("page 1", 48), ("photo", 50))
+    ]
+    assert ids(build([*documents, *NOTES], tmp_path).search("blue", 2)) == ["photo", "page 1"]

@@ -21,7 +21,7 @@ from ..queries import QueryBatch
 _CONCEPTS, _IMAGES, _IMAGES_EACH = 16, 32, 8
 _ALIKE, _ACROSS = 15, 50  # cosines spread less across modalities than between two pictures
 _DESCRIBED = 0.01  # the seed mass from which a question counts as describing an image
-_DEPICTED = 8  # the `depicted` from which a picture counts as much as a name
+_DEPICTED = 2  # the `depicted` from which a picture counts as much as a name
 _UNMENTIONED = -4  # the least `mention_dense`
 
 
@@ -79,7 +79,7 @@ class Neighbourhood:
         self.names, self.mentions = candidates.name_cover, candidates.mentions
         if candidates.depicted is not None:
             self.names = torch.cat(
-                [self.names, (candidates.depicted / _DEPICTED).clamp_max(1)[:, :, None]], dim=2
+                [self.names, (candidates.depicted / _DEPICTED).clamp(0, 1)[:, :, None]], dim=2
             )
         self.rarity = (space.entity_chunks[candidates.entity] - 1).clamp_min(1).rsqrt()
 

@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from ...graph.ragged import with_padding
+from ...graph.schema import IMAGE
 from ..baselines import shown_images
 from ..lookup.match import Match
 from ..lookup.space import SearchSpace
 from ..padded import best
 from ..queries import QueryBatch
 
-REGION_SHARE = 2 / 3
+REGION_SHARE = 0.75
 """Of an image's score, the share that its best region gives."""
 
 DESCRIBES = 4
@@ -20,6 +21,8 @@ DESCRIBES = 4
 
 _UNRELATED = 1  # the fit up to which a picture has nothing to do with the question
 _CAPTION = 30  # terms: in a chunk with this many, the text and the pictures are half of the content each
+_PAGE = 0.3  # what the picture of a whole page counts for, since its text says much the same
+_AHEAD = 2  # the most fit by which a picture is ahead of having none
 _REGIONS = 256  # nearest regions, among which each image's best is sought
 _BY_REGION, _BY_WHOLE = 40, 24  # images that are found in each way
 _JOINT_SPREAD = 0.7  # cosines of unrelated texts and images deviate by about this over √width
@@ -95,14 +98,23 @@ def described_pictures(space: SearchSpace, batch: QueryBatch, regions: bool) -> 
 
 
 def depicted(space: SearchSpace, batch: QueryBatch, chunk: Tensor, regions: bool) -> Tensor:
-    """[B, K] from 0 up, how well the question describes a picture that is much of the chunk's content."""
+    """[B, K] how well the question describes a picture that is much of the chunk's content.
+
+    A chunk with no picture has 0. The best picture is only so far above that, or any photo of a question's
+    subject would outrank the text that answers it; those that fit less may then be below.
+    """
     pictures, chance = described_pictures(space, batch, regions)
-    fit = (at_chunks(space, pictures, chunk, 0) - _UNRELATED).clamp_min(0)
-    return fit * chance * space.derived(_picture_share)[chunk]
+    fit = (at_chunks(space, pictures, chunk, 0) - _UNRELATED).clamp_min(0) * chance
+    excess = ((pictures.score[:, :1] - _UNRELATED).clamp_min(0) * chance - _AHEAD).clamp_min(0)
+    return (fit - excess) * space.derived(_picture_share)[chunk]
 
 
 def _picture_share(space: SearchSpace) -> Tensor:
     """[C + 1] how far a chunk's pictures are its content: wholly if it has a title at most, and no text."""
-    postings = space.postings
+    postings, (chunk, image) = space.postings, shown_images(space)
     terms = torch.bincount(postings.key[postings.sentences != 0] % postings.stride, minlength=postings.stride)
-    return _CAPTION / (_CAPTION + terms)
+    worth = torch.ones(space.num_images, device=space.device)
+    if (whole_page := space.graph[IMAGE].get("whole_page")) is not None:
+        worth = worth.masked_fill(whole_page.to(space.device), _PAGE)
+    shown = worth.new_zeros(postings.stride).scatter_reduce_(0, chunk, worth[image], "amax")
+    return shown * _CAPTION / (_CAPTION + terms)
