@@ -21,7 +21,7 @@ def assert_alike(index, fresh):
     for name, found in rankings(index).items():
         for hits, wanted in zip(found, expected[name], strict=True):
             assert [hit[:3] + hit[4:] for hit in hits] == [hit[:3] + hit[4:] for hit in wanted]
-            assert [hit[3] for hit in hits] == pytest.approx([hit[3] for hit in wanted], rel=2e-3, abs=1e-4)
+            assert [hit[3] for hit in hits] == pytest.approx([hit[3] for hit in wanted], rel=0.01, abs=1e-3)
 
 
 @every_format

@@ -153,4 +153,5 @@ def test_the_picture_of_a_whole_page_counts_for_less_than_a_photo(tmp_path):
         )
         for name, height in (("page 1", 48), ("photo", 50))
     ]
-    assert ids(build([*documents, *NOTES], tmp_path).search("blue", 2)) == ["photo", "page 1"]
+    score = {hit.document_id: hit.score for hit in build([*documents, *NOTES], tmp_path).search("blue", 40)}
+    assert score["photo"] > score["page 1"] + 5
