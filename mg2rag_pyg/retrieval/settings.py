@@ -77,7 +77,7 @@ class ChainSettings(PictureSettings):
     chain_presence: float = Field(0.5, ge=0, le=1)
     chain_names: Weight = 4
     chain_pictures: Weight = 8
-    chain_photo: Weight = 1.5
+    chain_photo: Weight = 2
     chain_link: Weight = 3
     chain_hop_cost: Weight = 2
     chain_long_cost: Weight = 1

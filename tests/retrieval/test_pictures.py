@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from corpus import build
 from fakes import COLOURS, WindowedJoint, picture, word_vector
 
@@ -10,6 +11,7 @@ from mg2rag_pyg.documents import Figure, Section
 from mg2rag_pyg.errors import InputError
 from mg2rag_pyg.retrieval.mg2rag.balance import words_weight
 from mg2rag_pyg.retrieval.mg2rag.likeness import photo_direction
+from mg2rag_pyg.retrieval.mg2rag.pictures import depicted
 
 NOTES = [Document(f"note {n}", f"the bird number{n} sings word{n}.") for n in range(30)]
 
@@ -155,3 +157,13 @@ def test_the_picture_of_a_whole_page_counts_for_less_than_a_photo(tmp_path):
     ]
     score = {hit.document_id: hit.score for hit in build([*documents, *NOTES], tmp_path).search("blue", 40)}
     assert score["photo"] > score["page 1"] + 5
+
+
+def test_a_picture_of_a_whole_document_leaves_its_passages_in_order(tmp_path):
+    text = " ".join(f"blue word{n} other{n} more{n}." for n in range(15))
+    sections = [Section(0), Section(len(text) + 2)]
+    document = Document("a", f"{text}\n\nshort.", images=[picture("blue")], sections=sections)
+    index = build([document, *NOTES], tmp_path)
+    space = index.retriever().space
+    long, short = depicted(space, space.link(index.encode(["blue"])), torch.tensor([[0, 1]]), True)[0]
+    assert long == short > 0

@@ -22,7 +22,7 @@ from .stage import Stage
 _BEAM = 12  # chains of each length that are extended
 _NEVER = -1e4
 _LINKED = 0.5  # the link from which a further chunk need not fit the query's picture itself
-_STRAY = 3  # with a photo, the further cost of a chunk that no link leads to
+_HOP_FROM_PHOTO = 3  # a further cost of each later chunk: most questions are about what the photo shows
 _TERMS_WITH_PHOTO = 0.4  # of `chain_terms`: the terms of such a question do not name its subject
 _ENOUGH = 40  # the k up to which the candidates alone are ranked
 _BY_COSINE = (
@@ -151,7 +151,7 @@ def _straying(candidates: Candidates, linked: Tensor, difference: Tensor) -> Ten
     excused = (linked / _LINKED).clamp_max(1)
     if candidates.photo is None:
         return (1 - excused) * difference.abs()
-    return (1 - excused * candidates.photo.leads_on[:, None]) * (difference.abs() + _STRAY)
+    return (1 - excused * candidates.photo.leads_on[:, None]) * difference.abs() + _HOP_FROM_PHOTO
 
 
 def complete(space: SearchSpace, batch: QueryBatch, pagerank: PageRank, scored: Ranking, k: int) -> Ranking:

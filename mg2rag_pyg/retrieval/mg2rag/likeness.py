@@ -28,7 +28,7 @@ _OWN = 0.4  # what the photo itself then counts for in a picture, against 1 for 
 _TOPIC = 0.3  # the share of a topic's name in what a chunk's text looks like
 _PROTOTYPE, _PICTURES = 0.1, 4  # a chunk's mean picture against its text, times the square of their number
 _EASE = 0.15  # discounts text that scores unusually high with its own pictures, as it does with any
-_ILLUSTRATES = 0.5  # the fit from which a chunk's pictures are taken to show its topic
+_ILLUSTRATES = 1.2  # the fit from which a chunk's pictures are taken to show its topic
 _INCIDENTAL = 4  # z-scores off a match with one such picture, which may be with its background
 _UNSEEN = -1e3
 

@@ -20,7 +20,7 @@ DESCRIBES = 4
 """The fit of its best picture from which a question is taken to describe one."""
 
 _UNRELATED = 1  # the fit up to which a picture has nothing to do with the question
-_CAPTION = 30  # terms: in a chunk with this many, the text and the pictures are half of the content each
+_CAPTION = 30  # terms: with this many, a picture and its text are half of the content each
 _PAGE = 0.3  # what the picture of a whole page counts for, since its text says much the same
 _AHEAD = 2  # the most fit by which a picture is ahead of having none
 _REGIONS = 256  # nearest regions, among which each image's best is sought
@@ -110,11 +110,13 @@ def depicted(space: SearchSpace, batch: QueryBatch, chunk: Tensor, regions: bool
 
 
 def _picture_share(space: SearchSpace) -> Tensor:
-    """[C + 1] how far a chunk's pictures are its content: wholly if it has a title at most, and no text."""
+    """[C + 1] how far a chunk's pictures are its content, given all the text that each one belongs to.
+
+    A picture of a whole document thus counts the same for each of its chunks, and leaves them in order.
+    """
     postings, (chunk, image) = space.postings, shown_images(space)
     terms = torch.bincount(postings.key[postings.sentences != 0] % postings.stride, minlength=postings.stride)
-    worth = torch.ones(space.num_images, device=space.device)
+    share = _CAPTION / (_CAPTION + terms.new_zeros(space.num_images).index_add_(0, image, terms[chunk]))
     if (whole_page := space.graph[IMAGE].get("whole_page")) is not None:
-        worth = worth.masked_fill(whole_page.to(space.device), _PAGE)
-    shown = worth.new_zeros(postings.stride).scatter_reduce_(0, chunk, worth[image], "amax")
-    return shown * _CAPTION / (_CAPTION + terms)
+        share = share.where(~whole_page.to(space.device), _PAGE * share)
+    return share.new_zeros(postings.stride).scatter_reduce_(0, chunk, share[image], "amax")
