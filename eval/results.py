@@ -26,6 +26,7 @@ METHODS = ("dense", "bm25", "hybrid", "paper", "mg2rag")
 
 def measure(name: str, args: argparse.Namespace) -> Figures:
     presets = [p for p in sorted((bundled("configs") / "retrievers").glob("*.yaml")) if p.stem not in METHODS]
+    presets = [preset for preset in presets if args.rerank or preset.stem != "rerank"]
     trained = [path for path in sorted(bundled("models").glob("*")) if path.is_dir()] + args.checkpoint
     # A checkpoint has trained on a quarter of the full split.
     retrievers = [*METHODS] if name == FULL else [*METHODS, *presets, *map(str, trained)]
@@ -73,6 +74,7 @@ def main(argv: list[str] | None = None) -> None:
     )
     option("--only", nargs="*", choices=[*SETS, FULL], help="measure these; take the others from --work")
     option("--answers", type=int, metavar="N", help="also answer about N questions of 2wiki with real models")
+    option("--rerank", action="store_true", help="add the cross-encoder, which reads 20 chunks a question")
     option("--device", default="auto")
     args = parser.parse_args(argv)
     args.work = args.work or args.indexes / "results"
