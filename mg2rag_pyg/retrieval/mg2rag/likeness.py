@@ -27,9 +27,11 @@ _OWN = 0.4  # what the photo itself then counts for in a picture, against 1 for 
 
 _TOPIC = 0.3  # the share of a topic's name in what a chunk's text looks like
 _PROTOTYPE, _PICTURES = 0.1, 4  # a chunk's mean picture against its text, times the square of their number
+_CENTRED = 0.7  # the share of what all pictures have in common that is taken off that mean
 _EASE = 0.15  # discounts text that scores unusually high with its own pictures, as it does with any
 _ILLUSTRATES = 1.2  # the fit from which a chunk's pictures are taken to show its topic
 _INCIDENTAL = 4  # z-scores off a match with one such picture, which may be with its background
+_ELSEWHERE = 2  # z-scores off every region, when the photo shows what some document is about
 _UNSEEN = -1e3
 
 
@@ -48,11 +50,21 @@ def photo_direction(space: SearchSpace, batch: QueryBatch, regions: bool) -> Ten
     def standardised(direction: Tensor) -> Tensor:
         return direction / images.deviation(direction).clamp_min(0.5)
 
-    cosine, row = names.nearest(_NAMES)
-    share = (_NAME_SHARPNESS * cosine).softmax(1).nan_to_num()
-    named = text_direction(space, (share[:, :, None] * names.table.vectors[row]).sum(1))
-    fits = torch.sigmoid(2 * ((named * batch.photo).sum(1, keepdim=True) - _NAMED)) * (row[:, :1] >= 0)
+    named, fits, _ = _resembled_names(space, batch)
     return standardised(own.lerp(standardised(named) + _OWN * own, fits))
+
+
+def _resembled_names(space: SearchSpace, batch: QueryBatch) -> tuple[Tensor, Tensor, Tensor]:
+    """Their mean `text_direction`, and the chances [B, 1] that they name the photo, and as a topic."""
+    if (key := "resembled_names") not in batch.matches:
+        names = space.match(batch, "photo", "names")
+        cosine, row = names.nearest(_NAMES)
+        share = (_NAME_SHARPNESS * cosine).softmax(1).nan_to_num()
+        named = text_direction(space, (share[:, :, None] * names.table.vectors[row]).sum(1))
+        fits = torch.sigmoid(2 * ((named * names.query).sum(1, keepdim=True) - _NAMED)) * (row[:, :1] >= 0)
+        topics = (share * (space.entity_role[space.name_entity[row]] >= Role.ALIAS)).sum(1, keepdim=True)
+        batch.matches[key] = named, fits, fits * topics
+    return batch.matches[key]
 
 
 def photo_pictures(space: SearchSpace, batch: QueryBatch, regions: bool) -> Pictures:
@@ -63,7 +75,10 @@ def photo_pictures(space: SearchSpace, batch: QueryBatch, regions: bool) -> Pict
         cosine, near = wholes.nearest(_WHOLES)
         whole = (cosine - wholes.table.mean(wholes.query)) / wholes.deviation.clamp_min(_LEAST_SPREAD)
         whole = whole.add((cosine - SAME_PICTURE).clamp_min(0), alpha=_SAME_REWARD)
-        score = torch.cat([whole, found.score - wholes.table.mean(direction)], dim=1)
+        part = found.score - wholes.table.mean(direction)
+        if regions and len(space.table("names", "joint")):  # a topic leads to its own documents first
+            part = part - _ELSEWHERE * _resembled_names(space, batch)[2]
+        score = torch.cat([whole, part], dim=1)
         score, order = score.sort(dim=1, descending=True, stable=True)  # an image keeps its better score
         image = torch.cat([near, found.image], dim=1).gather(1, order)
         batch.matches[key] = Pictures(*best(score, image, found.image.size(1)))
@@ -99,6 +114,7 @@ def chunk_looks(space: SearchSpace) -> Looks:
         texts = space.table("chunks", "joint").vectors[shown[:-1]]
         fit[shown] = (text_direction(space, texts) * prototypes).sum(1)
         ease[shown] = (fit[shown] - fit[shown].median()).clamp(-2, 2)
+        prototypes = normalize(prototypes - _CENTRED * prototypes.mean(0))
     row = (shown.cumsum(0) - 1).masked_fill(~shown, -1)
     illustrated = torch.sigmoid(3 * (fit - _ILLUSTRATES)) * (shown & (topic >= 0))
     return Looks(topic, VectorTable(prototypes.half(), space.device), row, count, illustrated, ease)
