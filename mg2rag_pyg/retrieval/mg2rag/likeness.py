@@ -61,7 +61,10 @@ def _resembled_names(space: SearchSpace, batch: QueryBatch) -> tuple[Tensor, Ten
         cosine, row = names.nearest(_NAMES)
         share = (_NAME_SHARPNESS * cosine).softmax(1).nan_to_num()
         named = text_direction(space, (share[:, :, None] * names.table.vectors[row]).sum(1))
-        fits = torch.sigmoid(2 * ((named * names.query).sum(1, keepdim=True) - _NAMED)) * (row[:, :1] >= 0)
+        fit = (named * names.query).sum(1, keepdim=True) - space.table("images", "joint").mean(
+            named
+        ).clamp_min(0)
+        fits = torch.sigmoid(2 * (fit - _NAMED)) * (row[:, :1] >= 0)
         topics = (share * (space.entity_role[space.name_entity[row]] >= Role.ALIAS)).sum(1, keepdim=True)
         batch.matches[key] = named, fits, fits * topics
     return batch.matches[key]
@@ -111,9 +114,10 @@ def chunk_looks(space: SearchSpace) -> Looks:
     if shown.any():
         first = showing.ptr[:-1][shown]
         prototypes = normalize(embedding_bag(showing.target[:-1], images.float(), first, mode="sum"))
-        texts = space.table("chunks", "joint").vectors[shown[:-1]]
-        fit[shown] = (text_direction(space, texts) * prototypes).sum(1)
+        texts = text_direction(space, space.table("chunks", "joint").vectors[shown[:-1]])
+        fit[shown] = (texts * prototypes).sum(1)
         ease[shown] = (fit[shown] - fit[shown].median()).clamp(-2, 2)
+        fit[shown] -= (texts @ prototypes.mean(0)).clamp_min(0)  # a title like "IMG 0042" fits any picture
         prototypes = normalize(prototypes - _CENTRED * prototypes.mean(0))
     row = (shown.cumsum(0) - 1).masked_fill(~shown, -1)
     illustrated = torch.sigmoid(3 * (fit - _ILLUSTRATES)) * (shown & (topic >= 0))
