@@ -73,7 +73,7 @@ def embed_joint(table: pa.Table, models: Models) -> pa.Table:
 
 def name_vectors(table: pa.Table) -> dict[str, Tensor]:
     """The vectors that these rows hold for names, as `Models.known_names` keeps them."""
-    known = {}
+    known: dict[str, Tensor] = {}
     for entities, names, vectors in zip(table["entities"], table["names"], table["names_joint"], strict=True):
         if len(names):
             spelled = entities.values.field("name").take(names.values.field("entity")).to_pylist()

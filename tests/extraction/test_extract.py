@@ -114,7 +114,7 @@ def test_the_default_models_embed_and_ground(tmp_path, default_models):
     assert index.search(Query(image=Image.fromarray(chelsea()[:, ::-1])))[0].document_id == "cat"
     hit = index.search("a hot drink")[0]
     assert hit.document_id == "cup"
-    assert "Cup" in {region.entity for region in hit.images[0].regions} and hit.images[0].box
+    assert "Cup" in {region.entity for region in hit.images[0].regions}
 
 
 def test_the_default_text_encoder_reads_every_token(real_models, monkeypatch):

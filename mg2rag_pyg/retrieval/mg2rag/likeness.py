@@ -22,7 +22,7 @@ _WHOLES = 16  # nearest images, which count by their own cosine whatever the nam
 _LEAST_SPREAD = 0.02  # of a photo's cosines with images: an index with few of them has no norm of its own
 
 _NAMES, _NAME_SHARPNESS = 32, 100  # the names nearest to a photo, and the scale of their cosines in a softmax
-_NAMED = 2  # the fit from which those names are taken to say what the photo shows
+_NAMED = 1  # the fit from which those names are taken to say what the photo shows
 _OWN = 0.4  # what the photo itself then counts for in a picture, against 1 for its names
 
 _TOPIC = 0.3  # the share of a topic's name in what a chunk's text looks like
