@@ -39,9 +39,11 @@ class Record:
 
     def show(self) -> None:
         """Write speed.md and the plot, and fill in the page."""
-        about = dict.fromkeys(own["about"] for device in self.results.values() for own in device.values())
+        about: dict[str, list[str]] = {}
+        for name, own in (pair for device in self.results.values() for pair in device.items()):
+            about.setdefault(own["about"], []).append(name)
         blocks = {
-            "hardware": "\n".join(f"- {line}" for line in about),
+            "hardware": "\n".join(f"- {', '.join(names)}: {line}" for line, names in about.items()),
             "targets": markdown_table(targets(self.rows)),
             **{name: self._tables(section) for name, section in self.sections.items()},
             "projection": markdown_table(table) if (table := projection(self.rows)) else "",

@@ -14,12 +14,6 @@ _BATCH = 1024  # rows that are Python objects at a time
 
 def upgrade_rows(rows: pa.RecordBatch) -> pa.RecordBatch:
     """Rows of any format as those of the present one. Columns that did not change are not copied."""
-    for name in SPELLINGS:
-        if name not in rows.schema.names:
-            field = SCHEMA.field(name)
-            rows = rows.add_column(
-                rows.schema.get_field_index("images"), field, pa.nulls(len(rows), field.type)
-            )
     if "links" in rows.schema.names:
         return rows
     topics = Items.of(rows, "topics")
@@ -28,6 +22,7 @@ def upgrade_rows(rows: pa.RecordBatch) -> pa.RecordBatch:
         "links": pa.array([[]] * len(rows), SCHEMA.field("links").type),
         "names": _every_name(rows),
         "names_joint": rows["entities_joint"],
+        **{name: pa.nulls(len(rows), SCHEMA.field(name).type) for name in SPELLINGS},
     }
     return pa.record_batch(
         [columns[name] for name in SCHEMA.names], SCHEMA.names, metadata=rows.schema.metadata

@@ -30,7 +30,7 @@ def loaded(monkeypatch, fake_defaults):
 
 def test_every_default_model_is_fetched(loaded, capsys):
     assert cli.main(["download"]) == 0
-    expected = ["en_core_web_sm", "e5-small", "siglip", "owlvit", "SmolVLM", "ms-marco-MiniLM", "flan-t5"]
+    expected = ["en_core_web_sm", "e5-small", "siglip", "SmolVLM", "ms-marco-MiniLM", "flan-t5"]
     assert all(part in name for part, name in zip(expected, loaded, strict=True))
     assert "text: intfloat/e5-small-v2\n" in capsys.readouterr().out
 

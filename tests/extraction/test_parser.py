@@ -4,7 +4,8 @@ import pytest
 
 from mg2rag_pyg.extraction.backends.parser import SpacyParser
 from mg2rag_pyg.extraction.roles import CONCEPT, TOPIC
-from mg2rag_pyg.extraction.topics import ALIAS, LEAD, TITLE, topic_names
+from mg2rag_pyg.extraction.schema import Role
+from mg2rag_pyg.extraction.topics import topic_names
 
 
 def triples(nlp, text, extended):
@@ -61,14 +62,18 @@ def test_concepts_are_entities_and_amounts_are_not(nlp):
 @pytest.mark.parametrize(
     ("title", "text", "names"),
     [
-        ("Jaws (film)", "", [("Jaws", TITLE)]),
-        ("Lyon, France", "", [("Lyon, France", TITLE), ("Lyon", ALIAS)]),
-        ("東京", "東京は首都です。", [("東京", TITLE)]),
-        ("", "Ada Byron King (1815) was a writer.", [("Ada Byron King", LEAD), ("Ada King", ALIAS)]),
+        ("Jaws (film)", "", [("Jaws", Role.TITLE)]),
+        ("Lyon, France", "", [("Lyon, France", Role.TITLE), ("Lyon", Role.ALIAS)]),
+        ("東京", "東京は首都です。", [("東京", Role.TITLE)]),
+        (
+            "",
+            "Ada Byron King (1815) was a writer.",
+            [("Ada Byron King", Role.LEAD), ("Ada King", Role.ALIAS)],
+        ),
         (
             "",
             "Sam Clemens, known as Mark Twain, was a writer.",
-            [("Sam Clemens", LEAD), ("Mark Twain", ALIAS)],
+            [("Sam Clemens", Role.LEAD), ("Mark Twain", Role.ALIAS)],
         ),
         ("", "In London, it was raining.", []),
         ("", "The weather is fine.", []),

@@ -2,13 +2,13 @@ import copy
 
 import pytest
 import torch
-from mg2rag_pyg.nn.pagerank_system import build_system
 from random_graphs import corpus_graph, dense_pagerank, on_every_device, random_graph
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
 
 from mg2rag_pyg.errors import InputError
 from mg2rag_pyg.nn import PersonalizedPageRank
+from mg2rag_pyg.nn.solvers.elimination import build_system
 
 either_cache = pytest.mark.parametrize("cached", [False, True])
 either_direction = pytest.mark.parametrize("directed", [False, True])

@@ -196,7 +196,7 @@ def test_a_damaged_file_is_named_and_nothing_is_overwritten(folder, name, damage
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2, "novelty": 1}, "format 2, newer than"),
+        ({"format": 99, "novelty": 1}, "format 99, newer than"),
         ({"format": "one"}, "corrupt"),
         ({"documents": "../elsewhere"}, "corrupt"),
         ({"graph": None}, "missing"),
