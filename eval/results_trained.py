@@ -40,7 +40,7 @@ def trained_section(sets: dict[str, Any], measures: dict[str, str]) -> list[str]
     parts = [
         "## Trained against training-free",
         "Each set's measure, from one evaluation a set and one checkpoint for all sets. `dualg` is seed 0, "
-        "and each ablation is a run with that seed ([training.md](training.md#reproducing-the-checkpoint)). "
+        "and any ablation is a run with that seed ([training.md](training.md#reproducing-the-checkpoint)). "
         f"Here an arrow marks a difference from `mg2rag` with p < {ALPHA}.",
         markdown_table([["Retriever", *sets], *rows]),
     ]

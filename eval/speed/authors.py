@@ -33,6 +33,9 @@ class AuthorsPath:
             self.entities[level] = defaultdict(list)
             for row, entity in zip(*space.graph[f"{level[:-1]}_incidence"].indices().tolist(), strict=True):
                 self.entities[level][row].append(entity)
+        grounded = sorted(self.entities["regions"])  # the authors have no other regions
+        self.tables["regions", "joint"] = self.tables["regions", "joint"][grounded]
+        self.entities["regions"] = dict(enumerate(map(self.entities["regions"].__getitem__, grounded)))
 
     def __call__(self, batch: QueryBatch, k: int) -> list[list[int]]:
         """Each query's best chunks."""

@@ -12,13 +12,10 @@ from plain import PlainPipeline
 from timing import Peer, Row, Run, Section
 from torch.nn.functional import cosine_similarity
 
-from mg2rag_pyg import Index
+from mg2rag_pyg import Document, Index
 from mg2rag_pyg.evaluation import Dataset, load_dataset
 from mg2rag_pyg.evaluation.metrics import score_ranking
-from mg2rag_pyg.extraction import ModelConfig
 from mg2rag_pyg.extraction.engines.parsing import ParserPool
-from mg2rag_pyg.extraction.models import Models
-from mg2rag_pyg.extraction.runtime import resolve_device
 
 PHOTO_COST = 15  # a document with photos stands for this many of the sample's text documents
 CALLS = {
@@ -38,8 +35,10 @@ def _measure(path: Path, run: Run) -> Row:
     photos = bool(next(dataset.documents()).images)
     size = max(1, run.sample // PHOTO_COST) if photos else run.sample
     dataset = dataset.sample(1 if photos else run.recall or 1).cut(size)
-    documents, models = list(dataset.documents()), Models(ModelConfig(), resolve_device(run.device))
-    index, inside = Index(run.scratch / f"{path.name}-sample", models, run.device), []
+    folder, inside = run.scratch / f"{path.name}-sample", []
+    index = Index.build([Document("first", "A first text.")], folder, device=run.device, progress=False)
+    index.remove("first")
+    documents, models = list(dataset.documents()), index.models
 
     def clocked(call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         start, result = run.clock(), call(*arguments, **options)

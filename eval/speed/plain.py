@@ -28,7 +28,8 @@ class PlainText(TextEncoder):
 
     def encode(self, texts: Sequence[str], query: bool = False) -> Tensor:
         if new := [text for text in texts if (text, query) not in self.known]:
-            vectors = self.model.encode(new, prompt=self.product.prefix[query], convert_to_tensor=True).cpu()
+            prefix = self.product.query_prefix if query else self.product.passage_prefix
+            vectors = self.model.encode(new, prompt=prefix, convert_to_tensor=True).cpu()
             self.known.update(zip(((text, query) for text in new), vectors, strict=True))
         return torch.stack([self.known[text, query] for text in texts])
 
