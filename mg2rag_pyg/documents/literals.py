@@ -49,6 +49,7 @@ _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9
 _SUFFIXES = {"k": 10**3, "m": 10**6, "bn": 10**9}
 
 _START, _END = r"(?<![\p{Latin}\d])", r"(?![\p{Latin}\d])"
+_DIGIT = regex.compile(r"\d")
 _DASH = r"\-‐‑–"
 _CARDINAL, _SCALE = (f"(?:{'|'.join(words)}){_END}" for words in (_CARDINALS, _SCALES))
 _ORDINAL = rf"(?:(?:twenty|thirty)[{_DASH}\s])?(?:{'|'.join(_ORDINALS)})"
@@ -226,7 +227,10 @@ def literal_terms(text: str) -> Iterator[tuple[int, int]]:
 def question_terms(text: str) -> tuple[list[int], list[int]]:
     """A question's terms, with its literals respelt, and guesses: terms of codes that it may space out."""
     text = unicodedata.normalize("NFKC", text)
-    literals, rest = list(find_literals(text)), list(text)
+    literals, has_digit = list(find_literals(text)), _DIGIT.search(text)
+    if not literals and not has_digit:
+        return terms(text), []
+    rest = list(text)
     for start, end, _, whole in literals:
         if whole:
             rest[start:end] = " " * (end - start)
@@ -235,7 +239,7 @@ def question_terms(text: str) -> tuple[list[int], list[int]]:
     words = split_words(text)
     joined = [
         "".join(words[first:last])
-        for first in range(len(words) if regex.search(r"\d", text) else 0)
+        for first in range(len(words) if has_digit else 0)
         for last in range(first + 2, min(first + _LONGEST_GUESS, len(words)) + 1)
         if word_keys(words[first])[1]
     ]

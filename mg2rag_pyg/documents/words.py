@@ -3,6 +3,7 @@
 Stored indexes hold these keys: a change to any function here is a change of index format.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
@@ -15,6 +16,7 @@ NAME_BASE = 0x100000001B3
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+", regex.V1)
+_ASCII_WORD = re.compile("[A-Za-z0-9]+")
 _ACCENTS = regex.compile(r"(?<=\p{Latin})\p{Mn}+")
 _STOP = frozenset(
     regex.findall(
@@ -28,6 +30,8 @@ _STOP = frozenset(
 
 def split_words(text: str) -> list[str]:
     """The words of `text`. In scripts that put no space between words, each character is one."""
+    if text.isascii():  # the same words, found several times as fast
+        return _ASCII_WORD.findall(text)
     return _WORD.findall(unicodedata.normalize("NFKC", text))
 
 
