@@ -1,6 +1,5 @@
 """The prompt, and the evidence that fits into it."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +7,7 @@ from string import ascii_uppercase
 
 from ..documents import ImageSource, Query
 from ..errors import InputError
+from ..extraction.schema import WHOLE_PAGE
 from ..retrieval.hits import Hit, ImageMatch, Results, Step
 from .generator import Generator
 
@@ -80,7 +80,7 @@ def build_prompt(
 def _worth_showing(hit: Hit) -> Sequence[ImageMatch]:
     """The picture of the hit's page if there is one, since it holds the page's figures; else its images."""
     images = [image for image in hit.images if image.path.exists()]  # a later commit may have removed one
-    pages = [image for image in images if re.fullmatch(r"page \d+", image.name)]
+    pages = [image for image in images if WHOLE_PAGE.fullmatch(image.name)]
     return [image for image in pages if image.name == f"page {hit.position.page}"] or pages or images
 
 

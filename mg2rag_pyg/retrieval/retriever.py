@@ -86,7 +86,8 @@ class Retriever(nn.Module):
     def forward(self, batch: QueryBatch, k: int = 10) -> Any:
         """The `Ranking` [B, k] of `Index.encode`'s result."""
         with tracked(torch.is_grad_enabled()):
-            space, kinds = self.space, rows_by_kind(self.space, batch)
+            space = self.space
+            kinds = rows_by_kind(space, batch)
             return join_rankings([self.rank(space, space.link(batch[rows]), k) for rows in kinds], kinds, k)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -87,7 +87,7 @@ class ChainSettings(PictureSettings):
 
 
 class MG2RAGSettings(ChainSettings, EdgeSettings, SeedSettings):
-    """The defaults were chosen on train splits, with `eval/tune.py`."""
+    """The defaults were chosen on train splits. `eval/tune.py` searches for better ones."""
 
     method: Literal["mg2rag"] = "mg2rag"
     damping: Damping = 0.7

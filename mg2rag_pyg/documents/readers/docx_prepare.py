@@ -11,7 +11,7 @@ from lxml import etree
 
 from . import office
 from .docx_numbers import Numbering
-from .docx_runs import Styles, child, lineage, new_paragraph, new_run, spell_out_runs
+from .docx_runs import Styles, child, lineage, namespace, new_paragraph, new_run, spell_out_runs
 from .office import attribute
 
 _PAGE_NUMBER = re.compile(r"(?i)\W*(?:page ?)?\d{0,3}(?: ?(?:of|/) ?\d*)?\W*")
@@ -53,7 +53,7 @@ def _related(archive: zipfile.ZipFile, part: str, kind: str) -> dict[str, str]:
 
 def _rewritten(archive: zipfile.ZipFile, part: str, styles: Styles) -> Any:
     root = office.parse(archive.read(part))
-    word = root.tag.partition("}")[0] + "}"
+    word = namespace(root)
     for choices in list(root.iter("{*}AlternateContent")):  # each holds the same, for another reader
         choices[:] = choices[-1:] if choices.find("{*}Fallback//{*}t") is not None else choices[:1]
     wrappers = ("fldSimple", "dir", "bdo", "ruby", "rubyBase")

@@ -28,7 +28,7 @@ def lineage(styles: Styles, name: str | None) -> Iterator[Any]:
 
 def child(parent: Any, name: str, **attributes: str) -> Any:
     """The first child of that name, which is made if there is none."""
-    word = _namespace(parent)
+    word = namespace(parent)
     if (found := parent.find(word + name)) is None:
         parent.insert(0, found := etree.Element(word + name))
     found.attrib.update({word + key: value for key, value in attributes.items()})
@@ -36,18 +36,18 @@ def child(parent: Any, name: str, **attributes: str) -> Any:
 
 
 def new_run(sibling: Any, text: str) -> Any:
-    run = etree.Element(_namespace(sibling) + "r")
+    run = etree.Element(namespace(sibling) + "r")
     child(run, "t").text = text
     return run
 
 
 def new_paragraph(sibling: Any, text: str) -> Any:
-    paragraph = etree.Element(_namespace(sibling) + "p")
+    paragraph = etree.Element(namespace(sibling) + "p")
     paragraph.append(new_run(sibling, text))
     return paragraph
 
 
-def _namespace(element: Any) -> str:
+def namespace(element: Any) -> str:
     return element.tag.partition("}")[0] + "}"
 
 
@@ -60,7 +60,7 @@ def spell_out_runs(root: Any, styles: Styles) -> None:
             key: value for style in list(lineage(styles, name))[::-1] for key, value in _format(style).items()
         }
 
-    for run in list(root.iter(_namespace(root) + "r")):
+    for run in list(root.iter(namespace(root) + "r")):
         paragraph = next(run.iterancestors("{*}p"), run)
         form = inherited(attribute(paragraph.find("{*}pPr/{*}pStyle")))
         form = form | inherited(attribute(run.find("{*}rPr/{*}rStyle"))) | _format(run)
@@ -102,7 +102,7 @@ def _spell_out_content(run: Any, font: str | None) -> None:
             chosen = int(attribute(part.find(".//{*}ddList/{*}result")) or 0)
             run.addprevious(new_run(run, attribute(entries[chosen % len(entries)]) or ""))
         if name in ("sym", "br", "cr", "ptab"):
-            part.tag = _namespace(run) + "t"
+            part.tag = namespace(run) + "t"
 
 
 def _symbol(font: str | None, code: int) -> str:
