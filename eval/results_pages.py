@@ -12,7 +12,6 @@ MECHANISMS = {
     "no-propagation": "PageRank steps",
     "no-chains": "Chains",
     "no-fusion": "Regions",
-    "no-semantic": "Semantic edges",
 }
 PUBLISHED = [
     ["BM25", "55.3", "65.3", "nothing", "HippoRAG 2 paper"],

@@ -7,6 +7,5 @@ parameters:
   damping: {min: 0.3, max: 0.95}
   seed_temperature: {min: 0.5, max: 2.0}
   about_edges: {distribution: log_uniform_values, min: 1, max: 30}
-  semantic_edges: {values: [0, 0.1, 0.3, 1]}
   chain_length: {values: [2, 3, 4]}
   chain_link: {min: 0.0, max: 6.0}

@@ -23,7 +23,7 @@ _FIXED: dict[tuple[str | None, str], str] = {
     ),
     **dict.fromkeys(
         ((None, f"relation_{name}") for name in ("head", "tail", "document", "predicate")),
-        "search walks the semantic edges, so edit those",
+        "search reads only edges, so edit the semantic ones or add your own",
     ),
 }
 """(node type or None, attribute) -> why an edit to it is refused."""

@@ -62,7 +62,6 @@ class EdgeSettings(Settings):
     about_edges: Weight = 10
     alias_edges: Weight = 3
     concept_edges: Weight = 0.1
-    semantic_edges: Weight = 0.1
     grounding_edges: Weight = 1
 
 

@@ -31,7 +31,7 @@ def test_the_bird_questions_lay_out_in_disjoint_halves(script, tmp_path):
 def test_the_results_page_is_measured(script, benchmark_folder, tmp_path, fakes, monkeypatch):
     results = script("results")
     (tmp_path / "configs/retrievers").mkdir(parents=True)
-    (tmp_path / "configs/retrievers/no-semantic.yaml").write_text("semantic_edges: 0")
+    (tmp_path / "configs/retrievers/no-fusion.yaml").write_text("grounding_edges: 0")
     monkeypatch.setattr(results, "bundled", tmp_path.joinpath)
     shutil.copy(benchmark_folder / "qrels/test.tsv", benchmark_folder / "qrels/full.tsv")
     for name in ("2wiki", "hotpotqa"):
@@ -45,7 +45,7 @@ def test_the_results_page_is_measured(script, benchmark_folder, tmp_path, fakes,
     figure = f"{100 * measured['metrics']['mg2rag']['recall@5']['mean']:.1f}"
     assert figure in line(page, "mg2rag").split("|")[4]
     assert figure in line(first, "hotpotqa-untitled").split("|")[7]
-    assert "**Semantic edges** (`no-semantic`) help on no set" in page
+    assert "**Regions** (`no-fusion`) help on no set" in page
     assert "| extra " in page
     assert "| extra " not in page.split("## 2wiki `full`")[1].split("## The sets")[0]
     results.main([*command, "--only"])

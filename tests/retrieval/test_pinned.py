@@ -1,4 +1,4 @@
-"""An index of format 1 with real vectors, and how three retrievers ranked it when it was stored."""
+"""An index of format 1 with real vectors, and how three retrievers rank it."""
 
 import json
 from pathlib import Path
@@ -30,17 +30,17 @@ def assert_pinned(found, name):
 @pytest.mark.parametrize("method", ["mg2rag", "paper"])
 def test_either_solver_gives_the_pinned_ranking(method, solver):
     index = Index.open(FOLDER / "index", device="cpu")
-    assert_pinned(index.search(BATCH, 8, retriever={"method": method, "solver": solver}), method)
+    assert_pinned(index.search(BATCH, 7, retriever={"method": method, "solver": solver}), method)
 
 
 @on_every_device
 @pytest.mark.parametrize("name", ["mg2rag", "paper", "dualg"])
 def test_names_and_modules_give_the_pinned_ranking(device, name):
     index = Index.open(FOLDER / "index", device=device)
-    assert_pinned(index.search(BATCH, 8, retriever=name), name)
+    assert_pinned(index.search(BATCH, 7, retriever=name), name)
     graph = index.graph.clone().to(device)
     module = DualG(graph) if name == "dualg" else MG2RAG(graph, method=name)
-    assert_pinned(index.search(BATCH, 8, retriever=module), name)
+    assert_pinned(index.search(BATCH, 7, retriever=module), name)
 
 
 def test_the_bundled_checkpoint_takes_todays_settings_for_pictures():

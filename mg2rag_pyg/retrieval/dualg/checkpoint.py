@@ -95,7 +95,7 @@ def _upgraded(values: Any) -> Any:
     retriever = values.get("retriever") if isinstance(values, dict) else None
     if not isinstance(retriever, dict) or "photo_damping" not in retriever:
         return values
-    former = ("photo_", "seed_images", "chain_pictures")
+    former = ("photo_", "seed_images", "chain_pictures", "semantic_edges")
     kept = {name: own for name, own in retriever.items() if not name.startswith(former)}
     return values | {"retriever": kept, "corrects_pictures": False}
 

@@ -20,7 +20,8 @@ _TO_IMAGE, _TO_NEIGHBOUR = 0.1, 0.3  # from a chunk, against 1 to an entity that
 class CalibratedWeights(Stage):
     """The default weights: mass leaves for rarer entities, and from an entity for the chunks about it.
 
-    They scale the graph's own `edge_weight`. Edge types that are not built in keep theirs.
+    They scale the graph's own `edge_weight`. Edge types that are not built in keep theirs. Semantic edges
+    are not walked: two related entities already meet in the chunk that relates them.
     """
 
     accepts = EdgeSettings
@@ -36,6 +37,7 @@ class CalibratedWeights(Stage):
         scale = {
             schema.SHOWS: _TO_IMAGE,
             schema.ADJOINS: _TO_NEIGHBOUR,
+            schema.RELATED: 0,
             schema.DEPICTS: settings.grounding_edges,
             schema.DEPICTED_IN: settings.grounding_edges,
         }
@@ -48,9 +50,7 @@ class CalibratedWeights(Stage):
                     weight = weight * to_chunk[role].clamp_max(1)
                 else:  # a page keeps its share of what leaves its subject, as more chunks name that
                     weight = weight * to_chunk[role] * crowding[source].where(role >= Role.ALIAS, 1)
-            elif kind == schema.RELATED:  # the root of the number of relations
-                weight = settings.semantic_edges * weight * (2 * weight).clamp_min(1e-12).rsqrt()
-            if kind in (schema.MENTIONS, schema.RELATED, schema.DEPICTS):
+            if kind in (schema.MENTIONS, schema.DEPICTS):
                 weight = weight * rarity[target]
             weights[kind] = weight * scale.get(kind, 1)
         return weights

@@ -1,2 +1,0 @@
-# No semantic edges between entities.
-semantic_edges: 0
