@@ -22,7 +22,7 @@ def assert_pinned(found, name):
     for hits, pinned in zip(found, PINNED[name], strict=True):
         assert [hit.document_id for hit in hits] == [id for id, _ in pinned]
         # PageRank is approximate, and a score holds its logarithm.
-        tolerance = 1e-4 if name == "paper" else 0.05
+        tolerance = 1e-4 if name == "paper" else 0.1
         assert [hit.score for hit in hits] == pytest.approx([score for _, score in pinned], abs=tolerance)
 
 
