@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from .documents import Document, Query
@@ -17,6 +18,7 @@ from .extraction.config import ConfigSource, ModelConfig, load_config
 from .extraction.engines import load_engine
 from .extraction.models import Models
 from .extraction.runtime import resolve_device
+from .graph.edits import tracked
 from .graph.entities import Entity, find_entity
 from .graph.restrict import restrict
 from .retrieval.filters import Where
@@ -26,9 +28,11 @@ from .retrieval.registry import RetrieverSpec
 from .retrieval.retriever import Retriever
 from .retrieval.search import Searcher
 from .storage.manifest import MANIFEST, read_manifest
+from .storage.merge import merged
+from .storage.plan import Changes, Request
 from .storage.snapshot import Snapshot, read_snapshot
 from .storage.sources import Prune, as_names
-from .storage.update import Changes, Request, update
+from .storage.update import update
 from .storage.writer import delete_superseded, open_writer
 
 if TYPE_CHECKING:
@@ -52,7 +56,9 @@ class Index:
     def __init__(self, path: str | os.PathLike[str], models: Models, device: str = "auto") -> None:
         self.path, self.models, self.changes = Path(path).expanduser().absolute(), models, Changes()
         self._device = device
+        self._snapshot: Snapshot | None = None
         self._searcher: Searcher | None = None
+        self._lock = RLock()  # held while those two change
         self._generator: Generator | None = None
 
     @classmethod
@@ -141,30 +147,36 @@ class Index:
         run = load_engine(engine, self._device)
         with open_writer(self.path) as writer:
             self.changes = update(writer, request, self.models, run, progress)
-            if self._searcher is None or self._searcher.snapshot.manifest != read_manifest(self.path):
+            if self._snapshot is None or self._snapshot.manifest != read_manifest(self.path):
                 self._show(read_snapshot(self.path))  # before the sweep: Windows keeps a mapped file
-            snapshot = self.searcher.snapshot
-            if writer.sweep(snapshot.rows, snapshot.manifest):
+            if writer.sweep(snapshot := self._require_open()):
                 gc.collect()  # a caught exception may be all that still holds it
-                for path in writer.sweep(snapshot.rows, snapshot.manifest):
+                for path in writer.sweep(snapshot):
                     warnings.warn(f"{path} is in use, so a later update or close deletes it", stacklevel=3)
             return self.changes
 
-    def _show(self, snapshot: Snapshot) -> None:
-        self._searcher = Searcher(snapshot, self.models.device)
+    def _show(self, snapshot: Snapshot | None) -> None:
+        with self._lock:
+            self._snapshot, self._searcher = snapshot, None
 
-    def _require_open(self) -> Searcher:
-        if (searcher := self._searcher) is None:
+    def _require_open(self) -> Snapshot:
+        if (snapshot := self._snapshot) is None:
             raise StorageError(f"{self.path} was closed: open it again with `Index.open`")
-        return searcher
+        return snapshot
 
     @property
     def searcher(self) -> Searcher:
-        return self._require_open()
+        """It is made when first needed, so that many small additions in a row cost one merge."""
+        with self._lock, tracked():
+            if self._searcher is None:
+                self._snapshot = merged(self._require_open())
+                self._searcher = Searcher(self._snapshot, self.models.device)
+            return self._searcher
 
     def close(self) -> None:
         """Release the files, the device's memory and the models. Hits that you keep hold their own share."""
-        self._searcher = self._generator = None
+        self._show(None)
+        self._generator = None
         self.models = self.models.recipe(self.models.device)
         delete_superseded(self.path)
 
@@ -298,10 +310,10 @@ class Index:
         return list(self.searcher.filters.ids)
 
     def __len__(self) -> int:
-        return len(self.searcher.snapshot.rows)
+        return sum(map(len, self._require_open().segments))
 
     def __repr__(self) -> str:
-        state = "closed" if self._searcher is None else f"{len(self):,} documents"
+        state = "closed" if self._snapshot is None else f"{len(self):,} documents"
         return f"Index({str(self.path)!r}, {state})"
 
     def info(self) -> dict[str, Any]:

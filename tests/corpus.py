@@ -23,8 +23,8 @@ def reopen(path, **options):
 
 
 def contents(folder):
-    """Every file but the lock."""
-    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".mg2rag-lock")
+    """Every file but the locks."""
+    paths = (path for path in folder.rglob("*") if path.is_file() and not path.name.startswith(".mg2rag-"))
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 

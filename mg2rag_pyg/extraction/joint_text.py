@@ -22,7 +22,7 @@ from ..documents.chunking import fit
 from .models import Models
 from .regions import visible_entities
 from .roles import JointEncoder
-from .schema import SCHEMA, WHOLE_PAGE, column_of
+from .schema import SCHEMA, VECTOR_COLUMNS, WHOLE_PAGE, column_of
 
 _NAME_PROMPT = "a photo of a {}."
 _NAMES_A_PICTURE = 2
@@ -46,8 +46,7 @@ class _Plan(NamedTuple):
 
 def embed_joint(table: pa.Table, models: Models) -> pa.Table:
     """The rows with their chunks and some names in the joint space, and those names grounded in windows."""
-    vector_columns = [name for name in SCHEMA.names if name.endswith(("_text", "_joint"))]
-    rows, joint = table.drop_columns([*vector_columns, "words"]).to_pylist(), models.joint
+    rows, joint = table.drop_columns([*VECTOR_COLUMNS, "words"]).to_pylist(), models.joint
     plans = [_plan(row, joint, every_level=models.config.photo_text == "all") for row in rows]
     names = [[_prompt(row, entity) for entity in plan.names] for row, plan in zip(rows, plans, strict=True)]
     passages = (text for plan in plans for groups in plan.chunks for text in chain(*groups))

@@ -80,6 +80,8 @@ SCHEMA = pa.schema(
     }
 )
 
+VECTOR_COLUMNS = tuple(field.name for field in SCHEMA if field.type == _VECTORS)
+
 SPELLINGS = ("literals", "namings", "capitals")
 """The columns that `add_spellings` fills. In rows of format 1 they are null until the next commit."""
 
@@ -92,7 +94,7 @@ JPEGS = pa.field("jpegs", pa.large_list(pa.large_binary()))
 
 def column_of(field: pa.Field, cells: list[Any]) -> pa.Array:
     """A column from a cell for each row. A vector column's cell is a list of tensors, to be joined."""
-    if not field.name.endswith(("_text", "_joint")) or cells[0] is None:
+    if field.name not in VECTOR_COLUMNS or cells[0] is None:
         return pa.array(cells, field.type)
     flat = [torch.cat([torch.empty(0), *(part.flatten() for part in cell)]) for cell in cells]
     return pa.LargeListArray.from_arrays(np.cumsum([0, *map(len, flat)]), torch.cat(flat).half().numpy())

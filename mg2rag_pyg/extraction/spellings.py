@@ -70,7 +70,7 @@ def add_spellings(table: pa.Table, parser: ParserConfig) -> pa.Table:
     for name in cells[0] if cells else ():
         field = SCHEMA.field(name)
         column = pa.array([own[name] for own in cells], field.type)
-        table = table.set_column(SCHEMA.get_field_index(name), field, column)
+        table = table.set_column(table.schema.get_field_index(name), field, column)
     return table
 
 

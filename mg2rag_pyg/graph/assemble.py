@@ -10,10 +10,10 @@ from torch_geometric.typing import EdgeType
 
 from . import schema
 from .arrays import Pairs, number
-from .columns import LEVELS, Items
+from .columns import LEVELS, Items, sentence_places
 from .mentions import find_mentions
 from .postings import postings
-from .schema import CHUNK, ENTITY, IMAGE, SENTENCE_BITS
+from .schema import CHUNK, ENTITY, IMAGE
 
 _BACKLINK = 0.3  # the weight of following a document's link backwards
 
@@ -24,10 +24,18 @@ def assemble(rows: pa.RecordBatch) -> HeteroData:
     `rows` follow `extraction.schema.SCHEMA`, sorted by id. Their vectors and strings are not copied into the
     graph: `features.attach_rows` adds views of them.
     """
-    chunks, sentences, entities, images, regions = (Items.of(rows, level) for level in LEVELS)
-    sentence_chunk = sentences.refers("chunk", chunks)
-    place = np.arange(len(sentences)) - np.flatnonzero(np.diff(sentence_chunk, prepend=-1))[sentence_chunk]
-    sentence_bit = (1 << place % SENTENCE_BITS).astype(np.int32)
+    return add_postings(nodes_and_edges(rows), rows)
+
+
+def add_postings(graph: HeteroData, rows: pa.RecordBatch) -> HeteroData:
+    for name, tensor in _tensors(**postings(rows)).items():
+        graph[name] = tensor
+    return graph
+
+
+def nodes_and_edges(rows: pa.RecordBatch) -> HeteroData:
+    chunks, _, entities, images, regions = (Items.of(rows, level) for level in LEVELS)
+    sentence_chunk, sentence_bit = sentence_places(rows)
 
     # Entities with the same name are one node, shown under the first spelling.
     entity_key, node = number(entities["key"])
@@ -42,7 +50,6 @@ def assemble(rows: pa.RecordBatch) -> HeteroData:
         sentence_chunk=sentence_chunk,
         region_image=regions.refers("image", images),
         region_box=np.stack([regions[side] for side in ("left", "top", "right", "bottom")], axis=1),
-        **postings(rows, sentence_chunk, sentence_bit),
     )
     for name, tensor in shared.items():
         graph[name] = tensor

@@ -8,6 +8,8 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
+from .schema import SENTENCE_BITS
+
 LEVELS = ("chunks", "sentences", "entities", "images", "regions")
 
 
@@ -22,7 +24,7 @@ class Items:
     def of(cls, rows: pa.RecordBatch, column: str) -> "Items":
         lists = rows.column(column)
         first = lists.offsets.to_numpy() if len(lists) else np.zeros(1, np.int64)
-        return cls(first - first[0], lists.values[first[0] : first[-1]])
+        return cls(first - first[0] if first[0] else first, lists.values[first[0] : first[-1]])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -39,7 +41,16 @@ class Items:
 
     def refers(self, field: str, target: "Items") -> np.ndarray:
         """A field that numbers `target`'s items within a document, renumbered across all documents."""
-        return self[field] + self.per_item(target.first[:-1])
+        numbers = self.per_item(target.first[:-1])
+        numbers += self[field]
+        return numbers
+
+
+def sentence_places(rows: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
+    """[S] each sentence's chunk, and its bit in a set of that chunk's sentences."""
+    chunk = Items.of(rows, "sentences").refers("chunk", Items.of(rows, "chunks"))
+    place = np.arange(len(chunk)) - np.flatnonzero(np.diff(chunk, prepend=-1))[chunk]
+    return chunk, (1 << place % SENTENCE_BITS).astype(np.int32)
 
 
 def vectors(rows: pa.RecordBatch, level: str, space: str) -> Tensor | None:

@@ -7,15 +7,17 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch_geometric.data import HeteroData
 
-from ..graph import assemble
-from ..graph.assemble import incidence
+from ..graph.assemble import add_postings, incidence, nodes_and_edges
 from ..graph.columns import LEVELS, Items
 from ..graph.schema import CHUNK, ENTITY, IMAGE
+from .rows_file import read_rows
 
 
-def write_graph(path: Path, rows: pa.RecordBatch) -> None:
-    """Assemble the graph of `rows`, and store it. An incidence matrix is stored as its indices."""
-    graph, tensors = assemble(rows), {}
+def write_graph(path: Path, rows_file: Path) -> None:
+    """Assemble the graph of a file's rows, and store it. An incidence matrix is stored as its indices."""
+    graph = nodes_and_edges(read_rows(rows_file))
+    add_postings(graph, read_rows(rows_file))  # mapped anew, which frees what the first step read
+    tensors = {}
     owners = ["", *graph.node_types, *map(",".join, graph.edge_types)]
     for owner, store in zip(owners, graph.stores, strict=True):
         for name, value in store.items():

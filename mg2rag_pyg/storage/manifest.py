@@ -17,7 +17,7 @@ Checksum = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 
 
 class Manifest(Settings):
-    """`documents` and `graph` are the checksums that name their files; None before a first commit."""
+    """`documents`, `graph` and `recent` are the checksums that name their files, or None if there is none."""
 
     format: int = Field(default=FORMAT, ge=1)
     config: ModelConfig
@@ -25,6 +25,7 @@ class Manifest(Settings):
     joint: bool = False
     documents: Checksum | None = None
     graph: Checksum | None = None
+    recent: Checksum | None = None
     origins: dict[str, str] = Field(default_factory=dict)
     """`Document.source` -> `Document.origin`, for the documents that were read from files."""
 
@@ -36,8 +37,10 @@ class Manifest(Settings):
         return dict(sorted(models.items()))
 
     @property
-    def files(self) -> tuple[str, str]:
-        return f"documents-{self.documents}.arrow", f"graph-{self.graph}.safetensors"
+    def files(self) -> dict[str, str]:
+        """The name of each data file, by the key of its checksum."""
+        names = {"documents": f"documents-{self.documents}.arrow", "graph": f"graph-{self.graph}.safetensors"}
+        return names | ({"recent": f"recent-{self.recent}.arrow"} if self.recent else {})
 
 
 def read_manifest(folder: Path) -> Manifest:

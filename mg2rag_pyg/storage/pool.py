@@ -1,118 +1,171 @@
 """The extractions that an update can use in place of running the models."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from torch import Tensor
 
 from ..documents import Document
 from ..documents.images import image_digest
-from ..errors import ModelError
+from ..errors import InputError, ModelError
 from ..extraction.digest import document_digest
+from ..extraction.joint_text import name_vectors
 from ..extraction.models import Models
-from ..extraction.schema import SCHEMA
 from ..graph.columns import Items
+from .labels import Labels, strings_of
+from .rows_file import read_rows
+from .segments import LABELS, Selection, among, listing_of
 from .snapshot import Snapshot
 from .writer import Writer
 
 
-@dataclass(frozen=True)
-class _Row:
-    number: int
-    images: list[str]
-    joint: bool
-
-
 class Pool:
-    """Every extraction at hand, by digest: the committed ones, the journal's, and this run's."""
+    """Every extraction at hand, by digest: the committed ones, the journal's, and this run's.
+
+    It holds their listings, and leaves the rows on the disk.
+
+    Attributes:
+        committed: The labels of the last commit.
+        journal_bytes: Of the text that interrupted runs extracted, and that is known to be needed again.
+    """
 
     def __init__(self, writer: Writer, old: Snapshot | None, models: Models) -> None:
-        self.tables, self.size = [SCHEMA.empty_table()], 0
-        self.row: dict[str, _Row] = {}
-        self.widths: dict[str, int] = {}
-        if old:
-            self.add(pa.table(old.rows))
-        self._committed = self.size
-        self._journal: list[tuple[Path, pa.Table]] = []
-        for entry, manifest, table in writer.journal():
-            try:
+        self._rows = old.segments if old else []
+        self.committed, self.journal_bytes = Labels(self._rows), 0
+        self._files = dict(enumerate(old.segment_files if old else []))
+        self._listings = [self.committed.listing]
+        self._widths: dict[str, int] = {}
+        for rows in self._rows:
+            self._check_widths(rows)
+        self._journal: list[pa.Table] = []
+        self._journalled: dict[str, int] = {}  # digest -> bytes of text
+        for entry, manifest in writer.journal():
+            with suppress(ModelError):  # the work of other models is of no use
                 models.continue_from(manifest.config, manifest.models)
-            except ModelError:  # the work of other models is of no use
-                continue
-            self.add(table)
-            self._journal.append((entry, table))
+                self._journal.append(listing := self.add(entry))
+                self._journalled.update(
+                    zip(listing["digest"].to_pylist(), listing["bytes"].to_pylist(), strict=True)
+                )
 
-    def check_widths(self, table: pa.Table) -> None:
+    def _check_widths(self, rows: pa.RecordBatch) -> None:
         """Vectors are stored end to end, so a user's encoder that changed under its name would garble all."""
         for column in ("chunks_text", "chunks_joint", "images_joint"):
             level, space = column.split("_")
-            sizes = pc.list_value_length(table[column])
-            if total := pc.sum(sizes).as_py():
-                width = total // pc.sum(pc.list_value_length(table[level]).filter(sizes.is_valid())).as_py()
-                if self.widths.setdefault(space, width) != width:
+            sizes = np.diff(Items.of(rows, column).first)
+            if sizes.any():
+                row = sizes.argmax()
+                width = int(sizes[row]) // len(rows[level][row])
+                if self._widths.setdefault(space, width) != width:
                     raise ModelError(
                         f"the {space} model gives vectors of width {width}, but this index's have "
-                        f"{self.widths[space]}: build a new index"
+                        f"{self._widths[space]}: build a new index"
                     )
 
-    def add(self, table: pa.Table) -> None:
-        self.check_widths(table)
-        images = [[image["digest"] for image in own] for own in table["images"].to_pylist()]
-        joint = table["chunks_joint"].is_valid().to_pylist()
-        for number, digest in enumerate(table["digest"].to_pylist()):
-            if digest not in self.row or (joint[number] and not self.row[digest].joint):
-                self.row[digest] = _Row(self.size + number, images[number], joint[number])
-        self.tables.append(table.replace_schema_metadata())
-        self.size += len(table)
+    def add(self, entry: Path) -> pa.Table:
+        """Take in an entry of the journal, and return its listing."""
+        self._check_widths(rows := read_rows(entry))
+        listing = listing_of(rows, len(self._files)).take(np.arange(len(rows)))  # a copy frees the file
+        self._files[len(self._files)] = entry
+        self._listings.append(listing)
+        return listing
 
-    def take(self, digests: Collection[str]) -> pa.Table:
-        return pa.concat_tables(self.tables).take(pa.array([self.row[d].number for d in digests], pa.int64()))
+    def has(self, id: str, digest: str) -> bool:
+        """Whether an earlier run extracted this document."""
+        if (label := self.committed.get(id)) and label.digest == digest:
+            return True
+        self.journal_bytes += self._journalled.get(digest, 0)
+        return digest in self._journalled
 
-    def rows_naming(self, table: pa.Table) -> pa.Table:
-        """A few rows that hold all the vectors at hand for the names of `table`'s entities."""
-        wanted, found = pc.struct_field(pc.list_flatten(table["entities"]), "name").unique(), []
-        at_hand = pa.concat_tables(self.tables).select(["entities", "names", "names_joint"])
-        for rows in at_hand.to_batches():
-            entities, names = Items.of(rows, "entities"), Items.of(rows, "names")
-            if len(names):
-                spelled = entities.values.field("name").take(names.refers("entity", entities))
-                first = pc.index_in(wanted, spelled).drop_null().to_numpy()
-                found.append(rows.take(np.unique(names.document[first])))
-        return pa.Table.from_batches(found, at_hand.schema)
+    def locate(self, labels: pa.Table) -> pa.Table:
+        """The listing of the documents with these labels. Of two rows, it names one with joint text."""
+        at_hand = self._with_digests(labels["digest"]).sort_by([("joint", "descending")])
+        found = pc.index_in(labels["digest"], at_hand["digest"].combine_chunks())
+        if found.null_count:
+            id = labels["id"].filter(found.is_null())[0].as_py()
+            raise InputError(
+                f"an image of document {id!r} changed while it was being indexed: index it again"
+            )
+        places = at_hand.drop_columns(LABELS).take(found)
+        return pa.table([*labels.select(LABELS), *places], schema=at_hand.schema)
 
-    def reuse(self, documents: Sequence[Document]) -> list[Document]:
-        """Those that need the models. One whose id alone is new takes the row that it had under its old id.
+    def _with_digests(self, digests: pa.ChunkedArray) -> pa.Table:
+        everything = pa.concat_tables(self._listings)
+        return everything.filter(among(everything["digest"], digests))
+
+    def select(self, listing: pa.Table) -> Selection:
+        """The rows of a listing, by ascending id."""
+        return Selection(listing.sort_by("id"), self._files)
+
+    def known_names(self, selection: Selection) -> dict[str, Tensor]:
+        """The joint vectors at hand for the names of these rows' entities."""
+        known: dict[str, Tensor] = {}
+        everything = pa.concat_tables(self._listings)
+        holders = everything["segment"].filter(everything["joint"]).unique().to_pylist()
+        if not holders:
+            return known
+        blocks = (block.read(["entities"])["entities"] for block in selection.blocks())
+        names = [pc.struct_field(pc.list_flatten(own), "name").unique() for own in blocks]
+        wanted = pa.chunked_array(names).unique()
+        for rows in (read_rows(self._files[segment]) for segment in holders):
+            entities, named = Items.of(rows, "entities"), Items.of(rows, "names")
+            spelled = entities.values.field("name").take(named.refers("entity", entities))
+            slot = pc.index_in(spelled, wanted).fill_null(-1).to_numpy()
+            distinct, first = np.unique(slot, return_index=True)
+            chosen = np.unique(named.document[first[distinct >= 0]])
+            known |= name_vectors(pa.table(rows.select(["entities", "names", "names_joint"]).take(chosen)))
+        return known
+
+    def adopt_moved(self, blocks: Iterable[list[Document]]) -> set[str]:
+        """The documents of which only the id is new. Each takes the row that it had under its old id.
 
         That is the case for a table's row that moved, and for a file that was renamed.
         """
-        movable = [document for document in documents if document.origin and document.named_after_file]
-        if not movable:
-            return list(documents)
-        texts = pa.array([document.text for document in movable], pa.large_string())
-        table = pa.concat_tables(self.tables).select(["id", "digest", "title", "text"])
-        twins = {
-            (row["title"], row["text"], *self.row[row["digest"]].images): (row["id"], row["digest"])
-            for row in table.filter(pc.is_in(table["text"], texts)).to_pylist()
-        }
-        reused = set()
-        for document in movable if twins else ():
-            images = [image_digest(figure.image) for figure in document.figures]
-            id, digest = twins.get((document.title, document.text, *images), (None, None))
-            if id and digest == document_digest(replace(document, id=id)):
-                self.row[document_digest(document)] = self.row[digest]
-                reused.add(document.id)
-        return [document for document in documents if document.id not in reused]
+        moved: set[str] = set()
+        for documents in blocks if self.committed else ():
+            movable = [document for document in documents if document.origin and document.named_after_file]
+            twins, adopted = self._with_text([document.text for document in movable]), []
+            for document in movable:
+                twin = twins.get(_content(document))
+                if twin and twin["digest"] == document_digest(replace(document, id=twin["id"])):
+                    adopted.append(twin | {"digest": document_digest(document)})
+                    moved.add(document.id)
+            self._listings.append(pa.Table.from_pylist(adopted, self.committed.listing.schema))
+        return moved
 
-    def unfinished(self, changed: set[str]) -> Iterator[tuple[Path, list[str]]]:
-        """The journal's entries that a later run may still need, each with the digests of its images.
+    def _with_text(self, texts: list[str]) -> dict[tuple[str, ...], dict]:
+        """The listing's entries for the committed documents that have one of these texts, by `_content`."""
+        wanted, twins = strings_of(texts), {}
+        for segment, rows in enumerate(self._rows):
+            listing = listing_of(rows, segment)
+            alike = np.flatnonzero(among(listing["bytes"], pc.binary_length(wanted)))
+            same = alike[among(rows["text"].take(alike), wanted)]
+            contents = rows.select(["title", "text", "images"]).take(same).to_pylist()
+            for row, entry in zip(contents, listing.take(same).to_pylist(), strict=True):
+                twins[row["title"], row["text"], *(image["digest"] for image in row["images"])] = entry
+        return twins
 
-        They hold work that the last commit lacked, on none of the documents that this run `changed`.
+    def unfinished(self, changed: pa.ChunkedArray) -> Iterator[Path]:
+        """The journal's entries that a later run may still need.
+
+        They hold work that the last commit lacked, on none of the documents whose ids this run `changed`.
         """
-        for entry, table in self._journal:
-            digests = table["digest"].to_pylist()
-            useful = any(self.row[digest].number >= self._committed for digest in digests)
-            if useful and changed.isdisjoint(table["id"].to_pylist()):
-                yield entry, [image for digest in digests for image in self.row[digest].images]
+        if not self._journal:
+            return
+        entries, stored = pa.concat_tables(self._journal), self.committed.listing
+        done = np.where(
+            entries["joint"],
+            among(entries["digest"], stored["digest"].filter(stored["joint"])),
+            among(entries["digest"], stored["digest"]),
+        )
+        segment = entries["segment"].to_numpy()
+        for useful in np.setdiff1d(segment[~done], segment[among(entries["id"], changed)]):
+            yield self._files[useful]
+
+
+def _content(document: Document) -> tuple[str, ...]:
+    return document.title, document.text, *(image_digest(figure.image) for figure in document.figures)

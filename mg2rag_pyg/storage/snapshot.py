@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import xxhash
 from safetensors import SafetensorError
 from torch_geometric.data import HeteroData
 
@@ -19,26 +17,46 @@ from ..graph import assemble, schema
 from ..graph.columns import Items
 from ..graph.edits import tracked
 from ..graph.features import attach_rows
+from .checked import Checked
 from .graph_file import read_graph
 from .manifest import FORMAT, MANIFEST, Manifest, read_manifest
-from .migration import upgrade_rows
-from .validate import check_fit, check_rows
+from .rows_file import checksum, read_rows
+from .validate import check_fit
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """One committed state, memory-mapped. It stays whole when a writer commits the next."""
+    """One committed state, memory-mapped. It stays whole when a writer commits the next.
+
+    `recent` holds the documents that were added since `rows` and `graph` were written, if any were. A search
+    needs them `merged`.
+    """
 
     folder: Path
     manifest: Manifest
     rows: pa.RecordBatch
     graph: HeteroData
+    recent: pa.RecordBatch | None = None
+
+    @property
+    def segments(self) -> list[pa.RecordBatch]:
+        """All documents' rows. Each segment is sorted by id."""
+        return [self.rows] if self.recent is None else [self.rows, self.recent]
+
+    @property
+    def segment_files(self) -> list[Path]:
+        return [self.folder / name for part, name in self.manifest.files.items() if part != "graph"]
+
+    def verify(self) -> None:
+        """Compare the rows with their checksum again, lest a rewrite give a sound one to what has decayed."""
+        with _reading(self.folder, self.manifest, "documents", check=True):
+            pass
 
     def image_path(self, digest: str) -> Path:
         return image_path(self.folder, digest)
 
     def damaged_images(self) -> list[Path]:
-        paths = map(self.image_path, dict.fromkeys(Items.of(self.rows, "images")["digest"]))
+        paths = map(self.image_path, image_digests(*self.segments))
         return [path for path in paths if not is_whole_jpeg(path)]
 
     def info(self) -> dict[str, Any]:
@@ -66,6 +84,11 @@ class Snapshot:
         }
 
 
+def image_digests(*segments: pa.RecordBatch) -> list[str]:
+    """Of the images that these rows use, each once."""
+    return list(dict.fromkeys(digest for rows in segments for digest in Items.of(rows, "images")["digest"]))
+
+
 def image_path(folder: Path, digest: str) -> Path:
     if not digest.isalnum():
         raise StorageError(f"{folder} is corrupt: {digest!r} is not the digest of an image")
@@ -83,28 +106,18 @@ def is_whole_jpeg(path: Path) -> bool:
         return False
 
 
-def read_rows(path: Path) -> pa.RecordBatch:
-    """An Arrow file's one batch, checked. It is mapped copy-on-write: a write to a view spares the file."""
-    rows = pa.ipc.open_file(pa.py_buffer(np.memmap(path, mode="c"))).get_batch(0)
-    rows.validate(full=True)
-    check_rows(rows := upgrade_rows(rows))
-    return rows
+def read_snapshot(folder: Path, recheck: bool = False) -> Snapshot:
+    """The last commit. Readers take no lock: one that a commit overtakes starts again.
 
-
-def checksum(path: Path) -> str:
-    with pa.memory_map(str(path)) as file:
-        return xxhash.xxh3_128_hexdigest(file.read_buffer())
-
-
-def read_snapshot(folder: Path) -> Snapshot:
-    """The last commit. Readers take no lock: one that a commit overtakes starts again."""
+    Large files that this machine has checked before are not checked again, except with `recheck`.
+    """
     while True:
         stamp = _stamp(folder)
         manifest = read_manifest(folder)
         if manifest.documents is None:
             raise StorageError(f"{folder} is unfinished: index the same documents again to resume it")
         try:
-            return _load(folder, manifest)
+            return _load(folder, manifest, recheck)
         except StorageError:
             if _stamp(folder) == stamp:
                 raise
@@ -116,33 +129,55 @@ def _stamp(folder: Path) -> tuple[int, int] | None:
     return ((status := path.stat()).st_ino, status.st_mtime_ns) if path.is_file() else None
 
 
+def checked_files(folder: Path, manifest: Manifest) -> Checked:
+    return Checked(folder / manifest.files["documents"], folder / manifest.files["graph"])
+
+
+def _load(folder: Path, manifest: Manifest, recheck: bool) -> Snapshot:
+    try:
+        checked = checked_files(folder, manifest)
+    except OSError:  # the check names the file
+        return _map(folder, manifest, check=True)
+    if checked.passed and not recheck:
+        return _map(folder, manifest, check=False)
+    snapshot = _map(folder, manifest, check=True)
+    checked.record()
+    return _map(folder, manifest, check=False) if checked.passed else snapshot  # frees what the check read
+
+
 @tracked()
-def _load(folder: Path, manifest: Manifest) -> Snapshot:
-    documents, structure = (folder / name for name in manifest.files)
-    with _reading(documents, manifest.documents):
-        rows = read_rows(documents)
+def _map(folder: Path, manifest: Manifest, check: bool) -> Snapshot:
+    with _reading(folder, manifest, "documents", check) as documents:
+        rows = read_rows(documents, check)
     if manifest.format < FORMAT:  # its stored graph is of no use, and the folder may be read-only
         graph = assemble(rows)
     else:
-        with _reading(structure, manifest.graph):
-            graph = read_graph(structure, rows)
+        with _reading(folder, manifest, "graph", check) as path:
+            graph = read_graph(path, rows)
     try:
         attach_rows(graph, rows, manifest.joint)
-        check_fit(graph, rows)
+        if check:
+            check_fit(graph, rows)
     except (ValueError, RuntimeError, AttributeError, TypeError) as error:
-        raise StorageError(f"{documents} or {structure.name} is corrupt: {error}") from error
+        raise StorageError(f"{documents} or {manifest.files['graph']} is corrupt: {error}") from error
     graph.commit, graph.folder, graph.encoders = manifest.documents, str(folder), manifest.models
-    return Snapshot(folder, manifest, rows, graph)
+    recent = None
+    if manifest.recent:
+        with _reading(folder, manifest, "recent", check=True) as path:
+            recent = read_rows(path, check=True)
+    return Snapshot(folder, manifest, rows, graph, recent)
 
 
 @contextmanager
-def _reading(path: Path, expected: str | None) -> Iterator[None]:
+def _reading(folder: Path, manifest: Manifest, part: str, check: bool) -> Iterator[Path]:
+    """The path of one of `Manifest.files`. A failure to read it is reported under its name."""
+    path = folder / manifest.files[part]
     if not path.is_file():
         raise StorageError(f"{path} is missing, so the index is incomplete")
     try:
-        if checksum(path) != expected:
+        if check and checksum(path) != getattr(manifest, part):
             raise ValueError("its checksum is not the recorded one")
-        yield
+        yield path
     except PermissionError:
         raise StorageError(f"cannot read {path}: permission denied") from None
     except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:

@@ -1,13 +1,9 @@
 """Which file each document belongs to, and so which documents an update may replace or remove."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
-
-import pyarrow as pa
 
 from ..documents import Document
 from ..documents.files import FileDocuments, how_to_keep_both, warn_of_skip
@@ -16,22 +12,10 @@ from ..documents.reading import Origin, Reading
 from ..documents.records import READERS
 from ..documents.values import clean_text
 from ..errors import InputError
+from .labels import IdsBySource, Label, Labels
 from .naming import Names, folder_of
 
 Prune = bool | Callable[[str], bool]
-
-
-class Label(NamedTuple):
-    """All that an index knows of a document without its row. `metadata` is JSON."""
-
-    digest: str
-    source: str
-    metadata: str
-
-
-def labels_of(rows: pa.RecordBatch) -> dict[str, Label]:
-    ids, *columns = (rows[name].to_pylist() for name in ("id", *Label._fields))
-    return dict(zip(ids, map(Label, *columns), strict=True))
 
 
 def as_names(names: object) -> list[str]:
@@ -63,11 +47,9 @@ class Sources:
         origins: The origin of each source. It is unknown for records in an index of format 1.
     """
 
-    def __init__(self, before: Mapping[str, Label], origins: Mapping[str, str]) -> None:
+    def __init__(self, before: Labels, origins: Mapping[str, str]) -> None:
         self.before, self.origins, self.names = before, dict(origins), Names(origins)
-        self.ids: dict[str, set[str]] = defaultdict(set)  # of the index's documents, by source
-        for id, label in before.items():
-            self.ids[label.source].add(id)
+        self.ids = IdsBySource(before.listing)
         self.files: dict[str, _File] = {}
         self.readings: dict[int, Reading] = {}
         self.own_documents = False  # whether any document of this run came from no file
@@ -95,31 +77,34 @@ class Sources:
         return document
 
     def merge(
-        self, wanted: Mapping[str, Label], prune: Prune, replace: bool, remove: Collection[str]
-    ) -> tuple[dict[str, Label], dict[str, str]]:
-        """The labels and the origins after the update, both sorted. `wanted` are the admitted documents."""
+        self, wanted: dict[str, Label], prune: Prune, replace: bool, remove: Collection[str]
+    ) -> tuple[set[str], dict[str, str]]:
+        """The ids that the update removes, and the origins after it, sorted.
+
+        `wanted` are the admitted documents. The label of each is given the source that its file ends up with.
+        """
         whole = self._whole_files(wanted)
         self._recognise(replace)
-        stale = {
-            id for source in self.ids if self.origins.get(source) in whole for id in self._ids_of(source)
-        }
+        reread = [source for source, origin in self.origins.items() if origin in whole and source in self.ids]
+        stale = {id for source in reread for id in self._ids_of(source)}
         if prune:
             stale.update(*(self.ids[source] for source in self._pruned(prune, bool(wanted))))
         if not replace:
             self._refuse_takeovers(wanted, stale)
-        dropped = stale | self._named(remove) | wanted.keys()
-        kept = {id: label for id, label in self.before.items() if id not in dropped}
-        after = {**kept, **wanted}
-        origins = {label.source: self.origins.get(label.source, "") for label in kept.values()}
+        removed = {id for id in stale | self._named(remove) if id not in wanted}
+        kept = []  # the sources of the documents that this run leaves alone
+        if self.origins or self.files:
+            kept = self.before.without([*removed, *wanted])["source"].unique().to_pylist()
+        origins = {source: self.origins.get(source, "") for source in kept}
         for origin, file in self.files.items():
             if file.ids:  # a namesake that keeps documents also keeps its name, and this file's grows
                 longer = (name for name in _suffixes(origin) if len(name) > len(file.source))
                 names = (name for name in (file.source, *longer) if origins.get(name, origin) == origin)
                 source = next(names, origin)
                 origins[source] = origin
-                after |= {id: after[id]._replace(source=source) for id in file.ids}
-        used = {label.source for label in after.values()}
-        return dict(sorted(after.items())), {s: o for s, o in sorted(origins.items()) if o and s in used}
+                wanted.update({id: wanted[id]._replace(source=source) for id in file.ids})
+        used = {*kept, *(label.source for label in wanted.values())}
+        return removed, {s: o for s, o in sorted(origins.items()) if o and s in used}
 
     def _ids_of(self, source: str) -> set[str]:
         """The ids that a file gave. Unless it holds records, others that name it are the user's own notes."""
@@ -200,7 +185,7 @@ class Sources:
     def _refuse_takeovers(self, wanted: Mapping[str, Label], stale: set[str]) -> None:
         """A file must not replace a different document that belongs to another file."""
         for origin, file in self.files.items():
-            for id in sorted(file.ids & self.before.keys()):
+            for id in sorted(filter(self.before.__contains__, file.ids)):
                 old, new = self.before[id], wanted[id]
                 foreign = old.source and id not in stale and self.origins.get(old.source) != origin
                 if foreign and old._replace(source=new.source) != new:
@@ -217,7 +202,7 @@ class Sources:
             if name in self.before:
                 ids.add(name)
             elif sources := self._sources_named(name):
-                ids.update(*(self.ids[source] for source in sources))
+                ids.update(*(self.ids.get(source, ()) for source in sources))
             else:
                 unknown.append(name)
         if unknown:

@@ -5,7 +5,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,52 +13,66 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
 from ..errors import StorageError
-from ..extraction.schema import JPEGS, SCHEMA
-from ..graph.columns import Items
+from ..extraction.config import ModelConfig
+from ..extraction.models import Identities
+from ..extraction.schema import JPEGS
 from .graph_file import write_graph
 from .manifest import MANIFEST, Manifest, read_manifest
-from .snapshot import checksum, image_path, read_rows
+from .rows_file import checksum, one_batch, read_rows, write_rows
+from .segments import Selection
+from .snapshot import Snapshot, checked_files, image_digests, image_path
+from .validate import check_rows
 
-_LOCK, _PENDING = ".mg2rag-lock", ".mg2rag-pending"
-_OURS = re.compile(r"(documents|graph)-[0-9a-f]{32}\.(arrow|safetensors)|[0-9a-f]{64}\.jpg")
+_LOCK, _MERGING, _PENDING = ".mg2rag-lock", ".mg2rag-merging", ".mg2rag-pending"
+_OURS = re.compile(r"(documents|graph|recent)-[0-9a-f]{32}\.(arrow|safetensors)|[0-9a-f]{64}\.jpg")
 
 
 @contextmanager
-def open_writer(folder: Path) -> Iterator["Writer"]:
-    """Lock `folder`, which must be an index, empty or absent."""
+def open_writer(folder: Path, merging: bool = False) -> Iterator["Writer"]:
+    """Lock `folder`, which must be an index, empty or absent.
+
+    A second writer is refused. But a reader that is `merging` holds a further lock, for which others wait.
+    """
     foreign = folder.exists() and not (folder / MANIFEST).is_file()
     if foreign and (not folder.is_dir() or {path.name for path in folder.iterdir()} - {_LOCK, _PENDING}):
         raise StorageError(f"{folder} exists and is not an index, so it is left as it is")
-    for link in filter(Path.is_symlink, (folder / name for name in (_LOCK, _PENDING, "images"))):
+    for link in filter(Path.is_symlink, (folder / name for name in (_LOCK, _MERGING, _PENDING, "images"))):
         raise StorageError(f"{link} is a link, and nothing outside the index is written or deleted")
     created = [path for path in (folder, *folder.parents) if not path.exists()]
-    lock = FileLock(folder / _LOCK, timeout=0)
-    with _writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    writer = Writer(folder)
-    try:
-        writer.drop_scratch()
-        yield writer
-    except BaseException:
-        with suppress(OSError, StorageError):  # the first error is the one to report
-            writer.abandon(created)
-        raise
-    finally:
-        lock.release()
+    lock, merge_lock = FileLock(folder / _LOCK, timeout=0), FileLock(folder / _MERGING)
+    with ExitStack() as held:
+        with _writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            if merging:
+                held.enter_context(merge_lock)
+            try:
+                held.enter_context(lock)
+            except Timeout:
+                if not (folder / _MERGING).exists():
+                    raise
+                with merge_lock:
+                    held.enter_context(lock)
+        writer = Writer(folder)
+        try:
+            writer.drop_scratch()
+            yield writer
+        except BaseException:
+            with suppress(OSError, StorageError):  # the first error is the one to report
+                writer.abandon(created)
+            raise
 
 
 def delete_superseded(folder: Path) -> None:
     """Delete the data files of earlier commits, which Windows keeps for as long as a reader maps them."""
-
-    def superseded() -> list[Path]:
-        used = read_manifest(folder).files
-        return [path for path in folder.iterdir() if _OURS.fullmatch(path.name) and path.name not in used]
-
     with suppress(OSError, StorageError):  # read-only, or being written: the next writer does it
-        if superseded():
-            with open_writer(folder):
-                _delete(superseded())
+        if _superseded(folder):
+            with open_writer(folder) as writer:
+                writer.delete_superseded()
+
+
+def _superseded(folder: Path) -> list[Path]:
+    used = read_manifest(folder).files.values()
+    return [path for path in folder.iterdir() if _OURS.fullmatch(path.name) and path.name not in used]
 
 
 @contextmanager
@@ -79,12 +93,12 @@ class Writer:
     def __init__(self, folder: Path) -> None:
         self.folder, self.pending = folder, folder / _PENDING
         self._kept: set[str] = set()  # the names of unfinished journal entries, and of their images
+        self._stray_images = self.pending.exists()  # whether any may have lost its document
 
-    def spool(self, data: bytes) -> Path:
-        """`data` in a file that lasts as long as this writer."""
-        with _writing(self.folder):
-            path = self._new_scratch()
-            path.write_bytes(data)
+    def spool(self, data: bytes | bytearray, path: Path | None = None) -> Path:
+        """Add `data` to a scratch file, by default a new one."""
+        with _writing(self.folder), (path := path or self._new_scratch()).open("ab") as file:
+            file.write(data)
         return path
 
     def _new_scratch(self) -> Path:
@@ -134,62 +148,91 @@ class Writer:
             path.parent.mkdir(exist_ok=True)
             self._durable(lambda scratch: scratch.write_bytes(jpeg)).replace(path)
 
-    def record(self, table: pa.Table, manifest: Manifest) -> pa.Table:
-        """Journal freshly extracted rows, with the models that made them, and return them memory-mapped."""
+    def record(self, table: pa.Table, config: ModelConfig, identities: Identities) -> Path:
+        """Make freshly extracted rows an entry of the journal, with the models that made them."""
         if JPEGS.name in table.schema.names:
             digests = table["images"].combine_chunks().flatten().field("digest").to_pylist()
             jpegs = table[JPEGS.name].combine_chunks().flatten()
             for digest, jpeg in dict(zip(digests, jpegs, strict=True)).items():
                 self.write_image(digest, jpeg.as_py())
-        rows = _one_batch(table).replace_schema_metadata({"manifest": manifest.model_dump_json()})
+        check_rows(rows := one_batch(table))
+        manifest = Manifest(config=config, models=identities)
+        rows = rows.replace_schema_metadata({"manifest": manifest.model_dump_json()})
         with _writing(self.folder):
-            written = self._durable(lambda path: _write_arrow(path, rows))
-            return pa.table(read_rows(self._install(written, self.pending / f"{checksum(written)}.arrow")))
+            written = self._durable(lambda path: write_rows(path, rows))
+            return self._install(written, self.pending / f"{checksum(written)}.arrow")
 
-    def journal(self) -> Iterator[tuple[Path, Manifest, pa.Table]]:
+    def journal(self) -> Iterator[tuple[Path, Manifest]]:
         """What interrupted runs finished. A damaged entry is left out, so its documents are done again."""
         for path in sorted(self.pending.glob("*.arrow")):
             with suppress(OSError, ValueError, TypeError, KeyError):
                 if checksum(path) == path.stem:
-                    rows = read_rows(path)
-                    manifest = Manifest.model_validate_json(rows.schema.metadata[b"manifest"])
-                    yield path, manifest, pa.table(rows)
+                    recorded = read_rows(path, check=True).schema.metadata[b"manifest"]
+                    yield path, Manifest.model_validate_json(recorded)
 
-    def keep(self, entry: Path, images: Iterable[str]) -> None:
-        """Spare a journal entry, and the images with these digests, in the next `sweep`."""
-        self._kept |= {entry.name, *(f"{digest}.jpg" for digest in images)}
+    def keep(self, entry: Path) -> None:
+        """Spare a journal entry, and its images, in the next `sweep`."""
+        self._kept |= {entry.name, *(f"{digest}.jpg" for digest in image_digests(read_rows(entry)))}
 
-    def commit(self, table: pa.Table, manifest: Manifest) -> None:
-        """Make `table`, sorted by id, the index."""
-        rows = _one_batch(table)
+    def discard(self, entry: Path) -> None:
+        _delete([entry])
+
+    def commit(self, selection: Selection, manifest: Manifest) -> None:
+        """Make these rows, sorted by id, and their graph the index."""
+        self._stray_images = True
         with _writing(self.folder):
-            written = {
-                "documents": self._durable(lambda path: _write_arrow(path, rows)),
-                "graph": self._durable(lambda path: write_graph(path, rows)),
-            }
-            shutil.copymode(written["documents"], written["graph"])  # safetensors ignores the umask
-            manifest = manifest.model_copy(update={name: checksum(path) for name, path in written.items()})
-            for path, name in zip(written.values(), manifest.files, strict=True):
-                self._install(path, self.folder / name)
-            _flush(self.folder / "images")
-            _flush(self.folder)
+            documents = self._durable(lambda path: selection.write(path, manifest.config.parser))
+            graph = self._durable(lambda path: write_graph(path, documents))
+            shutil.copymode(documents, graph)  # safetensors ignores the umask
+            manifest = self._put(
+                manifest.model_copy(update={"recent": None}), documents=documents, graph=graph
+            )
+            checked_files(self.folder, manifest).record()
         self.write_manifest(manifest)
 
-    def sweep(self, rows: pa.RecordBatch, manifest: Manifest) -> list[Path]:
-        """Delete our files that the committed `rows` do not use: removed text and images leave the disk.
+    def commit_recent(self, selection: Selection, manifest: Manifest) -> None:
+        """Make these rows, sorted by id, the recent ones. The other files that `manifest` names stay."""
+        with _writing(self.folder):
+            recent = self._durable(lambda path: selection.write(path, manifest.config.parser))
+            manifest = self._put(manifest, recent=recent)
+        self.write_manifest(manifest)
+
+    def _put(self, manifest: Manifest, **written: Path) -> Manifest:
+        """Give scratch files their lasting names, and return the manifest that names them."""
+        manifest = manifest.model_copy(update={part: checksum(path) for part, path in written.items()})
+        for part, path in written.items():
+            self._install(path, self.folder / manifest.files[part])
+        _flush(self.folder / "images")
+        _flush(self.folder)
+        return manifest
+
+    def sweep(self, snapshot: Snapshot) -> list[Path]:
+        """Delete our files that this commit does not use: removed text and images leave the disk.
 
         Returns the files that could not be deleted, because they are in use.
         """
-        digests = Items.of(rows, "images")["digest"]
-        return self._delete_unused({*self._kept, *manifest.files, *(f"{digest}.jpg" for digest in digests)})
+        digests = image_digests(*snapshot.segments) if self._stray_images else ()
+        images = (f"{digest}.jpg" for digest in digests)
+        return self._delete_unused(
+            {*self._kept, *snapshot.manifest.files.values(), *images}, self._stray_images
+        )
 
-    def _delete_unused(self, used: set[str]) -> list[Path]:
+    def delete_superseded(self) -> None:
+        """Delete the data files of earlier commits, and leave the journal and the images."""
+        _delete(_superseded(self.folder))
+        self._drop_empty_pending()
+
+    def _delete_unused(self, used: set[str], images: bool = True) -> list[Path]:
         journal = list(self.pending.glob("*"))  # first, so that no entry outlives its images
-        ours = [p for p in (*self.folder.iterdir(), *self.folder.glob("images/*")) if _OURS.fullmatch(p.name)]
+        others = [*self.folder.iterdir(), *(self.folder.glob("images/*") if images else ())]
+        ours = [path for path in others if _OURS.fullmatch(path.name)]
         left = _delete(path for path in (*journal, *ours) if path.name not in used)
+        self._drop_empty_pending()
+        return left
+
+    def _drop_empty_pending(self) -> None:
         with suppress(OSError):
             self.pending.rmdir()
-        return left
 
 
 def _delete(paths: Iterable[Path]) -> list[Path]:
@@ -210,12 +253,3 @@ def _flush(path: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-def _one_batch(table: pa.Table) -> pa.RecordBatch:
-    return pa.record_batch([table[name].combine_chunks() for name in SCHEMA.names], schema=SCHEMA)
-
-
-def _write_arrow(path: Path, rows: pa.RecordBatch) -> None:
-    with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, rows.schema) as file:
-        file.write(rows)

@@ -8,7 +8,7 @@ import torch
 
 from mg2rag_pyg import Document
 from mg2rag_pyg.extraction.backends.parser import SpacyParser
-from mg2rag_pyg.extraction.engines import parsing
+from mg2rag_pyg.extraction.engines import Window, parsing
 from mg2rag_pyg.extraction.engines.local import extract_windows
 from mg2rag_pyg.extraction.extract import extract
 
@@ -18,7 +18,8 @@ TEXTS = [
     "",
     "The tench is a freshwater fish of Europe.",
 ]
-WINDOWS = [[Document(str(number), text, f"Title {number}")] for number, text in enumerate(TEXTS)]
+DOCUMENTS = [Document(str(number), text, f"Title {number}") for number, text in enumerate(TEXTS)]
+WINDOWS = [Window([document].copy, characters=len(document.text)) for document in DOCUMENTS]
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def workers(monkeypatch):
 
 @pytest.mark.filterwarnings("error:a parsing process")
 def test_a_worker_gives_the_same_rows_and_leaves_nothing_behind(real_models, workers, monkeypatch):
-    expected = [extract(window, real_models) for window in WINDOWS]
+    expected = [extract(window.read(), real_models) for window in WINDOWS]
     parsed_here, parse = [], SpacyParser.parse
     monkeypatch.setattr(SpacyParser, "parse", lambda self, own: parsed_here.extend(own) or parse(self, own))
     for table, wanted in zip(extract_windows(WINDOWS, real_models), expected, strict=True):
@@ -50,7 +51,7 @@ def test_the_work_of_a_dead_worker_is_done_here(real_models, workers):
     first = next(tables)
     psutil.Process(workers()[0].pid).kill()
     with pytest.warns(UserWarning, match="a parsing process stopped"):
-        assert [first, *tables] == [extract(window, real_models) for window in windows]
+        assert [first, *tables] == [extract(window.read(), real_models) for window in windows]
 
 
 def test_stopping_early_ends_the_workers(real_models, workers):

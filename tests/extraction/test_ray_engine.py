@@ -11,7 +11,8 @@ from fakes import FakeText, picture
 
 from mg2rag_pyg import Document
 from mg2rag_pyg.errors import InputError, ModelError
-from mg2rag_pyg.storage import update
+from mg2rag_pyg.extraction.engines import Window
+from mg2rag_pyg.storage import spool, update, writer
 
 ray = pytest.importorskip("ray")
 
@@ -49,6 +50,8 @@ def test_the_index_equals_the_local_one_though_a_worker_is_killed(cluster, tmp_p
     monkeypatch.setattr(update, "window_size", lambda device: 1000)
     documents = [*DOCUMENTS, Document("sun", "A yellow sun.", images=["photo.png"])]
     build(documents, tmp_path / "local", device="cpu")
+    for owner, name in ((spool, "Document"), (writer, "one_batch")):  # the driver reads and writes no window
+        monkeypatch.delattr(owner, name)
     build(documents, tmp_path / "ray", device="cpu", engine="ray", text=Mortal())
     assert killed.exists()
     assert contents(tmp_path / "ray") == contents(tmp_path / "local")
@@ -57,16 +60,10 @@ def test_the_index_equals_the_local_one_though_a_worker_is_killed(cluster, tmp_p
 def test_workers_get_the_bytes_of_images(cluster, tmp_path):
     from mg2rag_pyg.extraction.engines import ray as ray_engine
 
-    class Recipe:
-        config, identities = None, {}
-
     picture("red").save(photo := tmp_path / "photo.png")
-    data, row = photo.read_bytes(), ray_engine._pack(0, [Document("a", images=[photo])])
-    assert ray_engine.loads(row["files"]) == {str(photo)}
-    photo.unlink()  # as on another machine
-    job = ray_engine.dumps((lambda window, models: window, lambda device: Recipe()))
-    result = ray_engine._Replica(job, "cpu")({**row, "files": ray_engine.dumps({str(photo): data})})
-    (figure,) = ray_engine.loads(result["result"])[0][0].figures
+    data, window = photo.read_bytes(), Window([Document("a", images=["photo.png"])].copy)
+    row = ray_engine._load({"number": 0, "window": ray_engine.dumps(window)}, str(tmp_path))
+    (figure,) = ray_engine.loads(row["window"])[0].figures
     assert (figure.image, figure.name) == (data, "photo.png")
 
 

@@ -16,7 +16,7 @@ from fakes import FakeText, picture
 
 from mg2rag_pyg import Document, cli
 from mg2rag_pyg.errors import InputError, StorageError
-from mg2rag_pyg.storage import snapshot, update, writer
+from mg2rag_pyg.storage import segments, snapshot, update, writer
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_a_removal_leaves_no_draft_in_the_journal(unfinished, tmp_path):
 def test_a_full_disk_at_every_write(tmp_path, monkeypatch):
     old, new = build(DOCUMENTS[:2], tmp_path / "old"), build(DOCUMENTS, tmp_path / "new")
     writes = [(Path, name) for name in ("mkdir", "write_bytes", "write_text", "replace")]
-    writes += [(os, "fsync"), (writer, "_write_arrow"), (writer, "write_graph")]
+    writes += [(os, "fsync"), (writer, "write_rows"), (segments, "write_rows"), (writer, "write_graph")]
 
     def failing(function, calls, room):
         def write(*args, **options):
@@ -138,11 +138,11 @@ def test_readers_see_the_old_index_or_the_new(folder):
 def test_a_reader_overtaken_by_commits_starts_again(folder, monkeypatch):
     index, load = reopen(folder), snapshot._load
 
-    def overtaken(path, manifest):
+    def overtaken(*arguments):
         monkeypatch.undo()
         index.remove("ada")
         try:
-            return load(path, manifest)
+            return load(*arguments)
         finally:
             index.add(DOCUMENTS[0], progress=False)  # the very same manifest again
 

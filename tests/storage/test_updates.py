@@ -13,7 +13,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from mg2rag_pyg import Document, Index, Query, cli
 from mg2rag_pyg.errors import InputError, ModelError
-from mg2rag_pyg.storage.update import Changes
+from mg2rag_pyg.storage import segments, update
+from mg2rag_pyg.storage.plan import Changes
 
 NAMES = ["Ada Lovelace", "Charles Babbage", "London", "Flag", "東京"]
 SENTENCES = st.builds("{} saw a {} flag in {}.".format, *map(st.sampled_from, (NAMES, list(COLOURS), NAMES)))
@@ -28,7 +29,11 @@ ANY_DOCUMENT = st.builds(
 )
 
 
-def test_any_history_ranks_as_a_fresh_build(tmp_path):
+@pytest.mark.parametrize("recent", [1, update.RECENT])
+def test_any_history_ranks_as_a_fresh_build(tmp_path, monkeypatch, recent):
+    monkeypatch.setattr(update, "RECENT", recent)
+    monkeypatch.setattr(segments, "BLOCK", 2)
+
     class History(RuleBasedStateMachine):
         @initialize()
         def start(self):
@@ -40,6 +45,10 @@ def test_any_history_ranks_as_a_fresh_build(tmp_path):
         def upsert(self, documents):
             self.index.add(documents, progress=False)
             self.documents.update({document.id: document for document in documents})
+
+        @rule(document=ANY_DOCUMENT)
+        def add(self, document):
+            self.upsert([replace(document, id=f"{document.id}{len(self.documents)}")])
 
         @rule(document=ANY_DOCUMENT)
         def prune(self, document):
@@ -60,7 +69,7 @@ def test_any_history_ranks_as_a_fresh_build(tmp_path):
                 assert index.info() == fresh.info()
                 assert rankings(index) == rankings(fresh)
 
-    options = settings(max_examples=6, stateful_step_count=8, deadline=None, database=None)
+    options = settings(max_examples=4, stateful_step_count=8, deadline=None, database=None)
     run_state_machine_as_test(seed(0)(History), settings=options)
 
 

@@ -11,7 +11,8 @@ from safetensors.torch import load, save
 
 from mg2rag_pyg.errors import StorageError
 from mg2rag_pyg.extraction.schema import SCHEMA
-from mg2rag_pyg.storage.snapshot import checksum, read_snapshot
+from mg2rag_pyg.storage.rows_file import checksum
+from mg2rag_pyg.storage.snapshot import read_snapshot
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def refused(sound, tmp_path):
     def refused(part, data):
         (scratch := folder / "scratch").write_bytes(data)
         manifest = sound.manifest.model_copy(update={part: checksum(scratch)})
-        scratch.rename(folder / manifest.files[part == "graph"])
+        scratch.rename(folder / manifest.files[part])
         (folder / "mg2rag.json").write_text(json.dumps(manifest.model_dump()))
         with pytest.raises(StorageError, match="corrupt"):
             read_snapshot(folder)
@@ -35,7 +36,7 @@ def refused(sound, tmp_path):
 
 
 def test_every_tensor_is_checked(sound, refused):
-    stored = load((sound.folder / sound.manifest.files[1]).read_bytes())
+    stored = load((sound.folder / sound.manifest.files["graph"]).read_bytes())
     for name, tensor in stored.items():
         others, attribute = {other: own for other, own in stored.items() if other != name}, name.split("/")[1]
         changes = [tensor[None]]

@@ -1,24 +1,12 @@
 """Engines run an extraction job on windows of work: in this process, or on a Ray cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeAlias
-
-import pyarrow as pa
-import torch
 
 from ...errors import InputError, require
-from ..models import Models
 from .local import run_locally
+from .work import Engine, Job, Window, split_by_cost, window_size
 
-Job: TypeAlias = Callable[[Any, Models], pa.Table]
-Engine: TypeAlias = Callable[[Job, Sequence[Any], Models], Iterator[tuple[int, pa.Table]]]
-"""Yields (the window's number, its rows) in any order, and keeps `Models.identities` up to date."""
-
-
-def window_size(device: torch.device) -> int:
-    """The characters of work in a window: what the models get at once, and what a crash can lose."""
-    return 200_000 if device.type == "cpu" else 3_200_000
+__all__ = ["Engine", "Job", "Window", "load_engine", "split_by_cost", "window_size"]
 
 
 def load_engine(name: str, device: str = "auto") -> Engine:

@@ -1,7 +1,8 @@
 """The extraction jobs on Ray Data, with one replica of the models for each GPU or group of CPU cores.
 
-Only the machine that runs the command needs the documents and the index: it streams each window's image files
-to a replica, and journals the rows that come back. A window whose worker dies is run again.
+Only the machine that runs the command needs the documents and the index. Workers there read each window from
+the disk and send it to a replica, and write the rows that come back as a segment. The command's own process
+sees only the segments' paths. A window whose worker dies is run again.
 """
 
 import logging
@@ -19,10 +20,11 @@ import ray.data
 from ray.cloudpickle import dumps, loads
 
 from ...errors import InputError, MG2RAGError, ModelError
+from ..config import ModelConfig
 from ..models import Models
 from ..pictures import with_images
 from ..runtime import resolve_device
-from . import Job
+from .work import Job, Record, Window
 
 _RETRIES = 3  # a window that kills this many more workers is given up
 
@@ -53,8 +55,8 @@ def connect(**options: Any) -> None:
 
 
 def run_on_ray(
-    job: Job, windows: Sequence[Any], models: Models, device: str
-) -> Iterator[tuple[int, pa.Table]]:
+    job: Job, windows: Sequence[Window], models: Models, record: Record, device: str
+) -> Iterator[tuple[int, Path]]:
     if not windows:
         return
     try:
@@ -62,39 +64,33 @@ def run_on_ray(
     except Exception as error:  # pickling fails in many ways
         raise InputError(f"your model objects cannot be sent to Ray's workers: {error}") from error
     connect()
-
-    def read_files(
-        row: dict[str, Any],
-    ) -> dict[str, Any]:  # nested, so that its workers need not import torch
-        paths = loads(row["files"])
-        return {**row, "files": dumps({path: Path(path).read_bytes() for path in paths})}
-
+    here: dict[str, Any] = {
+        "compute": ray.data.TaskPoolStrategy(size=min(2, len(windows))),
+        "num_cpus": 0,
+        "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()},
+    }
     replicas, resources = _replicas(str(device))
     replicas = min(replicas, len(windows))
     with _quiet():
-        items = [_pack(number, window) for number, window in enumerate(windows)]
+        items = [{"number": number, "window": dumps(window)} for number, window in enumerate(windows)]
         dataset = ray.data.from_items(items, override_num_blocks=len(items))
         dataset.context.enable_progress_bars = False
         dataset.context.issue_detectors_config.detectors = []  # some call the API server
-        dataset = dataset.map(
-            read_files,
-            compute=ray.data.TaskPoolStrategy(size=min(2, len(items))),
-            num_cpus=0,
-            label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
-        ).map(
+        dataset = dataset.map(_load, fn_args=(str(Path.cwd()),), **here).map(
             _Replica,
             fn_constructor_args=(recipe, "cuda" if "num_gpus" in resources else "cpu"),
             compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=replicas, max_size=replicas),
             max_task_retries=_RETRIES,
             **resources,
         )
+        dataset = dataset.map(_store, fn_args=(record, models.config), **here)
         try:
             for row in dataset.iter_rows():
                 if isinstance(result := loads(row["result"]), MG2RAGError):
                     raise result
-                table, identities = result
+                segment, identities = result
                 models.continue_from(models.config, identities)
-                yield row["number"], table
+                yield row["number"], segment
         except ray.exceptions.RayError as error:
             raise ModelError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from error
 
@@ -110,19 +106,24 @@ def _replicas(device: str) -> tuple[int, dict[str, int]]:
     return max(1, int(total.get("CPU", 0)) // cores), {"num_cpus": cores}
 
 
-def _pack(number: int, window: Any) -> dict[str, Any]:
-    """A window of documents or rows, with the absolute paths of the files that it needs."""
-    paths: set[str] = set()
-
-    def note(path: Any) -> str:
-        paths.add(absolute := str(Path(path).absolute()))
-        return absolute
-
+def _load(row: dict[str, Any], directory: str) -> dict[str, Any]:
+    """A window's documents or rows, with the bytes of its images. Relative paths start at `directory`."""
+    window = loads(row["window"]).read()
     if not isinstance(window, pa.Table):
-        window = [with_images(document, (str, os.PathLike), note) for document in window]
-    else:  # a slice would take the whole table with it
-        window = window.take(list(range(len(window))))
-    return {"number": number, "window": dumps(window), "files": dumps(paths)}
+        window = [with_images(own, str, lambda path: Path(directory, path).read_bytes()) for own in window]
+    return {"number": row["number"], "window": dumps(window)}
+
+
+def _store(row: dict[str, Any], record: Record, config: ModelConfig) -> dict[str, Any]:
+    """A replica's result, with the path of a segment in place of its rows. An error passes through."""
+    result = loads(row["result"])
+    if not isinstance(result, MG2RAGError):
+        table, identities = result
+        try:
+            result = record(table, config, identities), identities
+        except MG2RAGError as error:
+            result = error
+    return {"number": row["number"], "result": dumps(result)}
 
 
 class _Replica:
@@ -131,11 +132,8 @@ class _Replica:
         self.models = make_models(resolve_device(device))
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        window, files = loads(row["window"]), loads(row["files"])
-        if files:
-            window = [with_images(document, str, files.__getitem__) for document in window]
         try:
-            result = dumps((self.job(window, self.models), self.models.identities))
+            result = dumps((self.job(loads(row["window"]), self.models), self.models.identities))
         except MG2RAGError as error:
             result = dumps(error)
         return {"number": row["number"], "result": result}
