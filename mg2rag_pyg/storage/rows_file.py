@@ -40,7 +40,8 @@ def read_rows(path: Path, check: bool = False) -> pa.RecordBatch:
 
 
 def write_rows(path: Path, rows: pa.RecordBatch) -> None:
-    with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, rows.schema) as file:
+    options = pa.ipc.IpcWriteOptions(allow_64bit=True)  # a vector column may have over 2³¹ numbers
+    with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, rows.schema, options=options) as file:
         file.write(rows)
 
 

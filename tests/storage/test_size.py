@@ -7,6 +7,7 @@ import tracemalloc
 from importlib import import_module
 from unittest.mock import Mock
 
+import pyarrow as pa
 import pytest
 from corpus import DOCUMENTS, build, contents, reopen
 from fakes import FakeText, picture
@@ -16,6 +17,7 @@ from mg2rag_pyg.documents import Figure, Link, Section
 from mg2rag_pyg.errors import InputError, StorageError
 from mg2rag_pyg.extraction.digest import document_digest
 from mg2rag_pyg.storage import capacity, checked, segments, snapshot, spool, update
+from mg2rag_pyg.storage.rows_file import write_rows
 from mg2rag_pyg.storage.writer import Writer
 
 
@@ -27,6 +29,12 @@ def test_blocks_and_windows_change_no_byte(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "BLOCK", 4)
     monkeypatch.setattr(update, "window_size", lambda device: 300)
     assert contents(build([*DOCUMENTS, *documents], tmp_path / "blocks").path) == contents(whole.path)
+
+
+def test_a_column_may_have_more_than_two_billion_numbers(tmp_path):
+    numbers = pa.Array.from_buffers(pa.null(), 2**31, [None])  # which take no room
+    write_rows(tmp_path / "rows", pa.record_batch({"x": pa.LargeListArray.from_arrays([0, 2**31], numbers)}))
+    assert len(pa.ipc.open_file(tmp_path / "rows").get_batch(0)["x"].values) == 2**31
 
 
 def test_a_document_comes_back_from_the_spool_as_it_was(tmp_path):
