@@ -41,6 +41,8 @@ def main() -> None:
     option(
         "--documents", nargs="*", type=int, help="synthetic sizes (1,000 to 100,000; to 1,000,000 on CUDA)"
     )
+    option("--sizes", nargs="*", type=int, help="of the scale section (--documents, or 10,000 to 2,000,000)")
+    option("--keep", type=Path, help="a folder that keeps the synthetic indexes for later runs")
     option("--index", nargs="+", type=Path, default=[], help="real indexes; startup uses the first")
     option("--dataset", nargs="+", type=Path, default=[], help="their BEIR folders; features uses the first")
     option("--batches", nargs="+", type=int, default=Run.batches)
@@ -60,6 +62,8 @@ def main() -> None:
         parser.error("give one --dataset for each --index, in the same order")
     if args.page and not args.page.is_file():
         parser.error(f"there is no page {args.page}")
+    if args.sizes is None:
+        args.sizes = [10_000, 100_000, 2_000_000] if args.documents is None else args.documents
     if args.documents is None:
         args.documents = [1_000, 10_000, 100_000] + [1_000_000] * (args.device == "cuda")
     require("matplotlib", "bench")
@@ -69,7 +73,8 @@ def main() -> None:
     record, names = Record(options.pop("out"), options.pop("page"), SECTIONS), options.pop("sections")
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         stack.callback(record.show)  # what was measured is kept, even if a later step fails
-        run = Run(**options, scratch=Path(scratch))
+        (folder := options.pop("keep") or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        run = Run(**options, scratch=folder)
         for name in names:
             start, rows = time.perf_counter(), []
             for row in SECTIONS[name].measure(run):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from targets import figure, projection, targets
+from targets import figure, targets
 from timing import PER_QUERY, Peer, Row, Run, Section
 
 from mg2rag_pyg.errors import require
@@ -46,7 +46,6 @@ class Record:
             "hardware": "\n".join(f"- {', '.join(names)}: {line}" for line, names in about.items()),
             "targets": markdown_table(targets(self.rows)),
             **{name: self._tables(section) for name, section in self.sections.items()},
-            "projection": markdown_table(table) if (table := projection(self.rows)) else "",
         }
         text = "".join(f"## {name}\n\n{block}\n\n" for name, block in blocks.items() if block)
         (self.folder / "speed.md").write_text(f"# Speed\n\n{text}", "utf-8")

@@ -1,4 +1,4 @@
-"""Two tables that are worked out from the sections' rows: the targets, and a corpus of E-VQA's size."""
+"""The table of targets, which is worked out from the sections' rows."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -60,10 +60,10 @@ def batched(batch: int) -> bool:
     return batch > 1
 
 
-def growth(rows: list[Row]) -> list[float]:
-    """Of each time in the `scale` section, from a tenth of the large size to all of it."""
-    times = {r.documents: [r.time, *(v for k, v in r.notes.items() if k.endswith("s"))] for r in rows}
-    return [b / a for a, b in zip(times.get(LARGE // 10, ()), times.get(LARGE, ()), strict=False)]
+def growth(name: str, small: int, large: int) -> Callable[[list[Row]], list[float]]:
+    """A note's value at one synthetic size, over that at a smaller one."""
+    before, after = each(note(name), small), each(note(name), large)
+    return lambda rows: [b / a for a, b in zip(before(rows), after(rows), strict=False)]
 
 
 def trained_cost(rows: list[Row]) -> list[float]:
@@ -102,10 +102,15 @@ TARGETS = [
     Target("Dense top-k against FAISS flat", "dense", each(versus("FAISS")), "×", "≥", 1.5),
     Target("Dense top-k, alone, share of the memory bandwidth",
            "dense", each(note("bandwidth, %"), batch=1), "%", "≥", None, 70),
-    Target("Graph assembly", "scale", each(time), " s", "≤", 60),
-    Target("Opening an index", "scale", each(note("open, s")), " s", "≤", 2),
-    Target("Memory of a search process", "scale", each(note("search process, MB")), " MB", "≤", 4000),
-    Target("Time for ten times the documents", "scale", growth, "×", "≤", 12),
+    Target("Adding a document to 100,000, against the same at 10,000",
+           "scale", growth("add one, ms", LARGE // 10, LARGE), "×", "≤", 3),
+    Target("Peak memory of that process", "scale", each(note("add, GB")), " GB", "≤", 2),
+    Target("2,000,000 passages: peak memory to build",
+           "scale", each(note("build, GB"), PAGES), " GB", "≤", 12),
+    Target("Opening them", "scale", each(note("open, s"), PAGES), " s", "≤", 2),
+    Target("Memory of a search process there", "scale", each(note("search, GB"), PAGES), " GB", "≤", 8),
+    Target("A warm search there, against one at 100,000",
+           "scale", growth("warm search, ms", LARGE, PAGES), "×", "≤", 2),
     Target("Indexing against plain float32, samples", "indexing", FASTEST, "×", "≥", 2),
     Target("Indexing time outside the models, samples",
            "indexing", each(note("outside the models, %"), None), "%", "≤", 15),
@@ -136,31 +141,3 @@ def targets(rows: Rows) -> list[list[str]]:
 
     lines = [[target.label, *cells(target, "cpu"), *cells(target, "cuda")] for target in TARGETS]
     return [["measure", "CPU target", "CPU", "GPU target", "GPU"], *lines]
-
-
-def projection(rows: Rows) -> list[list[str]]:
-    """Straight lines through the two largest synthetic indexes, and the indexing samples, on a CPU."""
-    if len(sizes := sorted(rows("cpu", "scale"), key=lambda row: row.documents)) < 2:
-        return []
-
-    def costs(row: Row) -> dict[str, float]:
-        return {
-            "index on disk, GB": row.notes["disk, MB"] / 1e3,
-            "memory for a commit, GB": (2 * row.notes["disk, MB"] + row.notes["assembly, MB"]) / 1e3,
-            "assembly, s": row.time,
-            "opening, s": row.notes["open, s"],
-            "memory for search, GB": row.notes.get("search process, MB", float("nan")) / 1e3,
-            "a warm search, ms": row.notes["warm search, ms"],
-        }
-
-    small, large = sizes[-2:]
-    steps = [(n - large.documents) / (large.documents - small.documents) for n in (PAGES, 10 * PAGES)]
-    lines = [
-        [name, *(figure(cost + step * (cost - costs(small)[name])) for step in steps)]
-        for name, cost in costs(large).items()
-    ]
-    for sample in rows("cpu", "indexing"):
-        hours = sample.time / sample.documents / 3600 * PAGES
-        longer = "–" if sample.case["images"] else figure(10 * hours)
-        lines.append([f"extraction of documents as in {sample.corpus}, hours", figure(hours), longer])
-    return [["2,000,000 pages", "1 passage a page", "10 passages a page"], *lines]

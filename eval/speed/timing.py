@@ -21,10 +21,11 @@ MG2RAG = ["-c", "import sys; from mg2rag_pyg.cli import main; sys.exit(main())"]
 
 @dataclass
 class Run:
-    """The command's options, and a `scratch` folder that lasts as long as it does."""
+    """The command's options, and the `scratch` folder that holds its synthetic indexes."""
 
     device: str
     documents: Sequence[int] = ()
+    sizes: Sequence[int] = ()
     index: Sequence[Path] = ()
     dataset: Sequence[Path] = ()
     batches: Sequence[int] = (1, 16, 256)

@@ -39,7 +39,7 @@ def test_every_peer_agrees_and_the_page_is_filled_in(speed, tmp_path):
     def block(name):
         return text.split(f"<!-- speed:{name} -->\n")[1].split("<!-- /speed -->")[0]
 
-    assert "authors' path" in block("targets") and block("projection") == "Not measured.\n"
+    assert "authors' path" in block("targets")
     assert "authors' loop" in (tmp_path / "speed.md").read_text("utf-8")
     assert "(scaling.png)" in block("plot")
     assert (tmp_path / "scaling.png").read_bytes().startswith(b"\x89PNG")
