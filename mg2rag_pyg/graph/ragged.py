@@ -22,6 +22,11 @@ def expand(first: Tensor, count: Tensor, size: int | None = None) -> tuple[Tenso
     return run, (first + count - count.cumsum(0))[run] + torch.arange(len(run), device=run.device)
 
 
+def pointers(owner: Tensor, size: int) -> Tensor:
+    """[size + 2] where each owner starts in an ascending `owner` [N], with a last owner that has nothing."""
+    return pad(torch.bincount(owner, minlength=size + 1).cumsum(0), (1, 0))
+
+
 class Ragged:
     """The positions in an ascending `owner` [N], grouped by owner. Owner -1 has none.
 
@@ -30,10 +35,18 @@ class Ragged:
     """
 
     def __init__(self, owner: Tensor, size: int, device: torch.device | None = None) -> None:
-        count = torch.bincount(owner, minlength=size + 1)
-        self.ptr = pad(count.cumsum(0), (1, 0)).to(device)
-        self._spans = self.ptr.unfold(0, 2, 1)
-        self.steps = torch.arange(max(int(count.max()), 1), device=self.ptr.device)
+        self._point(pointers(owner, size).to(device))
+
+    @classmethod
+    def at(cls, ptr: Tensor) -> "Ragged":
+        """From the place where each owner's positions start, and where the last one's end."""
+        ragged = object.__new__(cls)
+        ragged._point(ptr)
+        return ragged
+
+    def _point(self, ptr: Tensor) -> None:
+        self.ptr, self._spans = ptr, ptr.unfold(0, 2, 1)
+        self.steps = torch.arange(max(int(ptr.diff().max()), 1), device=ptr.device)
 
     def padded(self, owners: Tensor, limit: int | None = None) -> Tensor:
         """[..., width]: each owner's first `limit` positions, then -1. The width does not depend on them."""

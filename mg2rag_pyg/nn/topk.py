@@ -1,5 +1,6 @@
 """The k best of each row, with ties broken the same way on every device."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,7 +28,7 @@ def top_positions(scores: Tensor, k: int) -> Tensor:
     scores, k = scores.detach(), min(k, scores.size(1))
     if not scores.is_cpu:
         return _on_device(scores, k)
-    return _by_blocks(scores, k) if scores.size(1) > 2 * BLOCK * k else _by_keys(scores, k)
+    return torch.from_numpy(_on_cpu(scores.float().numpy(), k))
 
 
 def _sorts(scores: Tensor, k: int) -> bool:
@@ -44,21 +45,26 @@ def _on_device(scores: Tensor, k: int) -> Tensor:
     return torch.addcmul(scores, size, position, value=-(2**-25) / len(position)).topk(k).indices
 
 
-def _by_blocks(scores: Tensor, k: int) -> Tensor:
+def _on_cpu(scores: np.ndarray, k: int) -> np.ndarray:
+    """In NumPy, whose vectorised selection is several times torch's."""
+    return _by_blocks(scores, k) if scores.shape[1] > 2 * BLOCK * k else _by_keys(scores, k)
+
+
+def _by_blocks(scores: np.ndarray, k: int) -> np.ndarray:
     """The k best scores lie in the k best blocks, or past the last whole block."""
-    batch, n = scores.shape
-    whole, offset = n - n % BLOCK, torch.arange(BLOCK)
-    blocks = top_positions(scores[:, :whole].unflatten(1, (-1, BLOCK)).amax(2), k).sort().values
-    tail = (whole + offset[: n - whole]).expand(batch, -1)
-    position = torch.cat([(blocks[:, :, None] * BLOCK + offset).flatten(1), tail], 1)
-    return position.gather(1, top_positions(scores.gather(1, position), k))
+    (batch, n), offset = scores.shape, np.arange(BLOCK)
+    whole, rows = n - n % BLOCK, np.arange(batch)[:, None]
+    maxima = torch.from_numpy(scores)[:, :whole].unflatten(1, (-1, BLOCK)).amax(2).numpy()
+    inside = (np.sort(_on_cpu(maxima, k))[:, :, None] * BLOCK + offset).reshape(batch, k * BLOCK)
+    position = np.concatenate([inside, np.broadcast_to(np.arange(whole, n), (batch, n - whole))], axis=1)
+    return position[rows, _by_keys(scores[rows, position], k)]
 
 
-def _by_keys(scores: Tensor, k: int) -> Tensor:
+def _by_keys(scores: np.ndarray, k: int) -> np.ndarray:
     """One integer orders both: the float's sign and magnitude in its high half, the position in its low."""
-    bits = scores.float().view(torch.int32)
-    key = (bits & 0x7FFFFFFF).mul_(bits.sign()).long()
-    key = torch.sub(torch.arange(scores.size(1)), key, alpha=2**32, out=key)
-    key.numpy().partition(k - 1)  # NumPy's vectorised selection is several times torch's
-    key.numpy()[:, :k].sort()
-    return key[:, :k] & 0xFFFFFFFF
+    bits = scores.view(np.int32)
+    key = ((bits & 0x7FFFFFFF) * np.sign(bits)).astype(np.int64)
+    key *= -(2**32)
+    key += np.arange(scores.shape[1])
+    key.partition(k - 1)
+    return np.sort(key[:, :k]) & 0xFFFFFFFF

@@ -19,14 +19,10 @@ def nearest_chunks(space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
     return Ranking(*space.match(batch, "text" if batch.photo is None else "photo", "chunks").nearest(k))
 
 
-def top_scores(space: SearchSpace, scores: Tensor, k: int) -> Ranking:
-    """From BM25's scores [B, C]. A chunk that scores 0 shares no term with the question, and is no hit."""
-    score, chunk = stable_topk(scores if space.allowed is None else scores * space.allowed, k)
-    return Ranking(score, chunk.masked_fill(score <= 0, -1))
-
-
 def bm25_chunks(space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:
-    return top_scores(space, space.postings.bm25(batch.linked, space.term_idf[batch.linked.terms]), k)
+    """A chunk that scores 0 shares no term with the question, and is no hit."""
+    scores = space.postings.bm25(batch.linked, space.term_idf[batch.linked.terms], k, space.allowed)
+    return Ranking(*scores.top(min(k, space.num_chunks), space.num_chunks, space.allowed))
 
 
 def pictured_chunks(space: SearchSpace, batch: QueryBatch, k: int) -> Ranking:

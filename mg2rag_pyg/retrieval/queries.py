@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -47,14 +48,14 @@ class QueryBatch:
     Attributes:
         text: The question, in the text space.
         text_joint, photo: The question and the photo, in the joint space.
-        words: Set by `SearchSpace.link`, which is how a retriever's stages get a batch.
+        find_words: Set by `SearchSpace.link`, which is how a retriever's stages get a batch.
     """
 
     queries: Sequence[Query]
     text: Tensor | None = None
     text_joint: Tensor | None = None
     photo: Tensor | None = None
-    words: Words | None = None
+    find_words: Callable[[], Words] | None = field(default=None, repr=False, compare=False)
     matches: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     """What `SearchSpace.match` has worked out for this batch, for all stages to share."""
 
@@ -63,18 +64,20 @@ class QueryBatch:
 
     def __getitem__(self, rows: int | slice | list[int]) -> Self:
         rows = [rows] if isinstance(rows, int) else rows
+        if isinstance(rows, list) and rows == list(range(len(self))):
+            rows = slice(None)  # which copies nothing
         queries = self.queries[rows] if isinstance(rows, slice) else [self.queries[row] for row in rows]
         has_text, has_photo = any(q.text.strip() for q in queries), any(q.image is not None for q in queries)
         used = {"text": has_text, "text_joint": has_text, "photo": has_photo}
         vectors = {name: getattr(self, name) for name in VECTORS if used[name]}
         return type(self)(queries, **{name: own[rows] for name, own in vectors.items() if own is not None})
 
-    @property
+    @cached_property
     def linked(self) -> Words:
-        """`words`, which must be set."""
-        if self.words is None:
+        """The questions' words. They are looked up when first read, which some retrievers never do."""
+        if self.find_words is None:
             raise InputError("a stage needs a batch that `SearchSpace.link` has prepared")
-        return self.words
+        return self.find_words()
 
     def rows_by_kind(self) -> list[list[int]]:
         """The rows that have a question alone, a photo alone, or both. Each kind is ranked apart."""

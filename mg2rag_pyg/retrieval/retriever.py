@@ -10,7 +10,7 @@ from torch_geometric.data import HeteroData
 
 from ..errors import InputError
 from ..graph.edits import tracked
-from ..nn.local_pagerank import Mass
+from ..nn.mass import Mass
 from ..settings import Settings
 from .lookup.space import SearchSpace
 from .queries import VECTORS, QueryBatch
@@ -75,7 +75,7 @@ class Retriever(nn.Module):
 
         Args:
             space: What to search. Under a filter it is not `self.space`, and has `allowed`.
-            batch: Queries of one kind (all text, all photos or all both), on the device, with their `words`.
+            batch: Queries of one kind (all text, all photos or all both), on the device, and `linked`.
         """
         raise NotImplementedError(f"{type(self).__name__} must define rank(space, batch, k)")
 

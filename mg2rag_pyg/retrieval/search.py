@@ -20,6 +20,7 @@ from .copies import find_originals
 from .explain.evidence import Evidence
 from .filters import Filters
 from .hits import Results
+from .lookup.shelf import Shelf
 from .lookup.space import SearchSpace
 from .queries import QueryBatch
 from .registry import RetrieverSpec, cache_key, load_retriever
@@ -30,12 +31,18 @@ CPU_BATCH, GPU_BATCH = 32, 512  # queries at most
 _NODE_BYTES, _SENTENCE_BYTES, _QUERY_BYTES = 40, 12, 2**23  # that one query takes on a GPU, at its peak
 
 
+def commit_of(snapshot: Snapshot) -> str:
+    """What the `Shelf` knows this state of an index by."""
+    return f"{snapshot.manifest.documents}-{snapshot.manifest.graph}"
+
+
 class Searcher:
-    def __init__(self, snapshot: Snapshot, device: torch.device) -> None:
+    def __init__(self, snapshot: Snapshot, device: torch.device, shelf: Shelf | None = None) -> None:
         self.snapshot, self.filters = snapshot, Filters(snapshot)
         self._graph = copy.copy(snapshot.graph)  # the user may edit this one
         self._graph.search_device = str(device)
-        self._space = SearchSpace(self._graph, device)  # it was checked when it was read
+        self._shelf = shelf or Shelf(snapshot.folder, commit_of(snapshot))
+        self._space = SearchSpace(self._graph, device, shelf=self._shelf)  # it was checked when it was read
         self._retrievers: dict[Hashable, Retriever] = {}
         self._lock = RLock()
 
@@ -65,7 +72,9 @@ class Searcher:
 
     @cached_property
     def _original(self) -> np.ndarray:
-        return find_originals(self.snapshot)
+        return self._shelf.tensors("originals", lambda: [torch.from_numpy(find_originals(self.snapshot))])[
+            0
+        ].numpy()
 
     @cached_property
     def _num_copies(self) -> int:
@@ -122,7 +131,7 @@ class _Choice(NamedTuple):
         self, retriever: Retriever, space: SearchSpace, batch: QueryBatch
     ) -> tuple[np.ndarray, np.ndarray]:
         """(score, chunk) [B, at most k] on the host, padded with chunk -1."""
-        for depth in _depths(self.depth, space.num_chunks):
+        for depth in depths(self.depth, space.num_chunks):
             ranking = retriever.rank(space, batch, depth)
             score, chunk = torch.stack([ranking[0].double(), ranking[1]]).cpu().numpy()  # the one wait
             chunk = chunk.astype(np.int64)
@@ -136,11 +145,14 @@ class _Choice(NamedTuple):
                 kept &= _first_of_each(np.where(kept, self.kind[chunk], -1))
             if ((kept.sum(1) >= self.k) | exhausted).all():
                 break
+        if kept.all():
+            return score[:, : self.k], chunk[:, : self.k]
         slot = np.argsort(~kept, axis=1, kind="stable")[:, : self.k]
         return np.take_along_axis(score, slot, 1), np.take_along_axis(np.where(kept, chunk, -1), slot, 1)
 
 
-def _depths(first: int, last: int) -> Iterator[int]:
+def depths(first: int, last: int) -> Iterator[int]:
+    """How deep to rank, for as long as too few of the results can be kept."""
     while first < last:
         yield first
         first *= 4

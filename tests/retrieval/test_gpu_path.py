@@ -97,7 +97,7 @@ def mixed(tmp_path_factory):
 def static_inputs(space, index, seed):
     """A batch padded as for a GPU, and its tensors."""
     batch = space.link(index.encode(questions(seed)))
-    return batch, (batch.text, *batch.words[:4])
+    return batch, (batch.text, *batch.linked[:4])
 
 
 class Tape(TorchDispatchMode):
@@ -129,7 +129,7 @@ def test_ranking_traces_as_one_graph_that_serves_other_queries(folder, name):
         retriever = index.retriever(spec(folder, name))
         space = retriever.space
         (first, inputs), (second, others) = (static_inputs(space, index, seed) for seed in (1, 2))
-        assert first.words.num_postings == second.words.num_postings
+        assert first.linked.num_postings == second.linked.num_postings
         expected = retriever.rank(space, second, 10)
         log.clear()
         with Tape() as tape:

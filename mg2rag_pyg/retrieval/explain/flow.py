@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from ...graph.ragged import Ragged
-from ...nn.local_pagerank import Mass
+from ...nn.mass import Mass
 from ...nn.paths import viterbi
 from ..lookup.space import SearchSpace
 from ..queries import QueryBatch

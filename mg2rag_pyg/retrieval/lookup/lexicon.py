@@ -1,9 +1,14 @@
 """A question's words as the graph's terms and entities. This is tokenisation, so it runs on the host."""
 
+import struct
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ...documents.literals import question_terms
@@ -28,17 +33,23 @@ class Tokens(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Tokens":
-        words = [split_words(text) for text in texts]
-        keys = np.array([word_keys(word) for own in words for word in own], np.int64).reshape(-1, 3)
-        key, stem, capital = keys.T
-        upper = np.array([word[1:] != word[1:].lower() for own in words for word in own], bool)
-        return cls(np.arange(len(texts)).repeat(list(map(len, words))), key, stem, capital > 0, upper, texts)
+        words = list(map(split_words, texts))
+        packed = b"".join(map(_packed, chain.from_iterable(words)))
+        key, stem, capital, upper = np.frombuffer(packed, np.int64).reshape(-1, 4).T
+        question = np.arange(len(texts)).repeat(list(map(len, words)))
+        return cls(question, key, stem, capital > 0, upper > 0, texts)
 
     @property
     def cased(self) -> np.ndarray:
         """[questions] whether the writer used a capital past the first word."""
-        later = np.diff(self.question, prepend=-1) == 0
+        later = ~_changes(self.question)
         return np.bincount(self.question, self.capital & later & (self.stem != 0), len(self.texts)) > 0
+
+
+@lru_cache(maxsize=1 << 16)
+def _packed(word: str) -> bytes:
+    """A word's columns of `Tokens`. Joining bytes is many times as fast as making an array of tuples."""
+    return struct.pack("4q", *word_keys(word), word[1:] != word[1:].lower())
 
 
 class Terms:
@@ -54,23 +65,18 @@ class Terms:
 
     def lookup(self, stem: np.ndarray) -> np.ndarray:
         """The term of each stem, or -1."""
+        if not len(self.key):
+            return np.full(len(stem), -1)
         slot = self.key.searchsorted(stem)
-        known = slot < len(self.key)
-        known[known] = self.key[slot[known]] == stem[known]
-        return np.where(known, slot, -1)
+        return np.where(self.key.take(slot, mode="clip") == stem, slot, -1)
 
     def _stems(self, tokens: Tokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(question, stem, whether the question has it for certain)."""
         if not self.literals:
             return tokens.question, tokens.stem, tokens.stem != 0
-        found = [
-            (question, stem, certain)
-            for question, text in enumerate(tokens.texts)
-            for stems, certain in zip(question_terms(text), (True, False), strict=True)
-            for stem in stems
-        ]
-        question, stem, certain = np.array(found, np.int64).reshape(-1, 3).T
-        return question, stem, certain > 0
+        lists = [stems for text in tokens.texts for stems in question_terms(text)]  # certain, guessed, ...
+        place = np.arange(len(lists)).repeat(list(map(len, lists)))
+        return place >> 1, np.fromiter(chain.from_iterable(lists), np.int64), place & 1 == 0
 
     def find(self, tokens: Tokens, static: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`Words.terms`, `term_share` and `postings`.
@@ -86,37 +92,49 @@ class Terms:
             terms = _widen(terms, (terms.shape[1] // _TERM_STEP + 1) * _TERM_STEP)
         # A word that no chunk holds is part of the question too, as much as the rarest word that one does.
         unknown = np.bincount(question, ~known & certain, count) * self.rarest
-        share = self.idf[terms] / (self.idf[terms].sum(1) + unknown + 1e-9)[:, None]
+        idf = self.idf[terms]
+        share = idf / (idf.sum(1) + unknown + 1e-9)[:, None]
         shift = (np.arange(count)[:, None] - terms) * self.stride
-        postings = np.stack([self.ptr[terms], self.frequency[terms], shift]).reshape(3, -1)
+        postings = np.array([self.ptr[terms], self.frequency[terms], shift]).reshape(3, -1)
         if static:
             total = int(postings[1].sum())
             postings[1, -1] = (1 << total.bit_length()) - total
         return terms, share.astype(np.float32), postings
 
 
-class Names:
+def name_dictionary(graph: HeteroData, role: np.ndarray) -> list[Tensor]:
     """The entities that a question may name: by their own names, or by the namings that documents state.
+
+    It has four columns: the ascending key of the words, the entity, the `Naming`, and whether the words are
+    everyday ones. `role` [E] is each entity's highest role.
+    """
+    entity = np.flatnonzero(role >= Role.NAME)
+    key = graph[ENTITY].key.cpu().numpy()[entity]
+    columns = [key, entity, np.full(len(key), Naming.TOPIC, np.int8), np.zeros(len(key), bool)]
+    if "naming_key" in graph:
+        stated = np.zeros(len(graph.naming_key), bool)
+        stated[graph.stated_naming.cpu().numpy()] = True
+        more = [graph[f"naming_{name}"].cpu().numpy() for name in ("key", "entity", "kind", "everyday")]
+        own_name = np.isin(more[2], (Naming.TOPIC, Naming.RARE))  # which the entity's key stands for
+        usable = stated & ~own_name & (role[more[1]] >= Role.NAME)
+        place = key.searchsorted(more[0][usable])
+        columns = [np.insert(own, place, new[usable]) for own, new in zip(columns, more, strict=True)]
+    return list(map(torch.from_numpy, columns))
+
+
+class Names:
+    """Finds the names of a `name_dictionary` in questions.
 
     Args:
         role: [E] each entity's highest role.
         chunks: [E] the number of chunks that hold it.
     """
 
-    def __init__(self, graph: HeteroData, role: np.ndarray, chunks: np.ndarray, terms: Terms) -> None:
+    def __init__(
+        self, dictionary: Sequence[Tensor], role: np.ndarray, chunks: np.ndarray, terms: Terms
+    ) -> None:
         self.role, self.chunks, self.terms = role, chunks, terms
-        entity = np.flatnonzero(role >= Role.NAME)
-        key = graph[ENTITY].key.cpu().numpy()[entity]
-        columns = [key, entity, np.full(len(key), Naming.TOPIC, np.int8), np.zeros(len(key), bool)]
-        if "naming_key" in graph:
-            stated = np.zeros(len(graph.naming_key), bool)
-            stated[graph.stated_naming.cpu().numpy()] = True
-            more = [graph[f"naming_{name}"].cpu().numpy() for name in ("key", "entity", "kind", "everyday")]
-            own_name = np.isin(more[2], (Naming.TOPIC, Naming.RARE))  # which the entity's key stands for
-            usable = stated & ~own_name & (role[more[1]] >= Role.NAME)
-            place = key.searchsorted(more[0][usable])
-            columns = [np.insert(own, place, new[usable]) for own, new in zip(columns, more, strict=True)]
-        key, self.entity, self.kind, self.everyday = columns
+        key, self.entity, self.kind, self.everyday = (column.numpy() for column in dictionary)
         self.matcher = NameMatcher(key)
 
     def find(self, tokens: Tokens, static: bool) -> np.ndarray:
@@ -172,12 +190,19 @@ def _rows(row: np.ndarray, item: np.ndarray, order: np.ndarray, count: int, limi
     """Each row's first `limit` distinct items, by ascending `order`."""
     ranked = np.lexsort((item, order, row))
     row, item = row[ranked], item[ranked]
-    new = (np.diff(row, prepend=-1) != 0) | (np.diff(item, prepend=-1) != 0)
+    new = _changes(row << 32 | item)
     row, item = row[new], item[new]
     column = np.arange(len(row)) - row.searchsorted(row)
     table = np.full((count, column.max(initial=0) + 1), -1)
     table[row, column] = item
     return table[:, :limit]
+
+
+def _changes(values: np.ndarray) -> np.ndarray:
+    """Whether each value differs from the one before it."""
+    changed = np.ones(len(values), bool)
+    changed[1:] = values[1:] != values[:-1]
+    return changed
 
 
 def _widen(table: np.ndarray, width: int) -> np.ndarray:

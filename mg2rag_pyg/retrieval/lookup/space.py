@@ -1,9 +1,9 @@
 """A graph made ready for search on one device."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial, wraps
 from threading import RLock
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
@@ -14,6 +14,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
+from ...documents import Query
 from ...graph.edits import Stamp, refuse_unusable_edits
 from ...graph.ragged import Ragged, with_padding
 from ...graph.restrict import RelatedPairs, related_pairs, restrict
@@ -24,9 +25,10 @@ from ..queries import VECTORS as QUERY_VECTORS
 from ..queries import QueryBatch, Words, asked_text
 from .bm25 import Postings
 from .entity_order import most_useful_first
-from .lexicon import Names, Terms, Tokens
+from .lexicon import Names, Terms, Tokens, name_dictionary
 from .match import Match
 from .neighbours import Neighbours
+from .shelf import Shelf
 
 T = TypeVar("T")
 
@@ -42,14 +44,22 @@ class SearchSpace:
         graph: The `HeteroData`. Under a filter, it lacks the edges that barred documents gave.
         allowed: [C] the chunks that may be found, or None if there is no filter.
         nodes: Each node type's range in the one numbering of all nodes.
+        shelf: What a large index has stored for its searches.
+        weighted: For each recipe of edge weights, the graph that retrievers walk, while one holds it.
     """
 
     _live: ClassVar["WeakValueDictionary[tuple[int, torch.device], SearchSpace]"] = WeakValueDictionary()
     lock = RLock()
     """Held while a graph is looked at, and by whoever changes one that other threads may search."""
 
-    def __init__(self, graph: HeteroData, device: torch.device | str, allowed: Tensor | None = None) -> None:
-        """The graph must be sound: `of` checks it."""
+    def __init__(
+        self,
+        graph: HeteroData,
+        device: torch.device | str,
+        allowed: Tensor | None = None,
+        shelf: Shelf | None = None,
+    ) -> None:
+        """The graph must be sound: `of` checks it. Give a `shelf` only with a graph as it was stored."""
         # A shallow copy, so that hits can still be explained after the user has replaced a part of theirs.
         self._source, self.graph, self.device = graph, copy.copy(graph), torch.empty(0, device=device).device
         self.allowed = None if allowed is None else allowed.to(self.device)
@@ -58,6 +68,9 @@ class SearchSpace:
             len(self.nodes[n]) for n in (CHUNK, IMAGE, ENTITY)
         )
         self.num_nodes = sum(map(len, self.nodes.values()))
+        self.shelf = shelf if shelf and self.device.type == "cpu" else Shelf(graph.get("folder"))
+        self._approximate = self.shelf.approximate
+        self.weighted: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self._shared: dict[Hashable, tuple[Stamp, Any]] = {}
         self._restricted: dict[bytes, SearchSpace] = {}
         self._live[id(graph), self.device] = self
@@ -82,7 +95,7 @@ class SearchSpace:
         key = np.packbits(allowed.numpy()).tobytes()
         if (space := self._restricted.get(key)) is None:
             space = SearchSpace(restrict(self.graph, allowed, self._related_pairs), self.device, allowed)
-            space._shared = self._shared
+            space._shared, space._approximate = self._shared, self._approximate
         recent = [(other, own) for other, own in self._restricted.items() if other != key]
         self._restricted = dict([*recent[1 - _FILTERS :], (key, space)])
         return space
@@ -101,18 +114,23 @@ class SearchSpace:
     # Queries
 
     def link(self, batch: QueryBatch) -> QueryBatch:
-        """The batch on this device, with its `words`. Its queries must be of one kind."""
-        tokens, static = Tokens.of(list(map(asked_text, batch.queries))), self.device.type != "cpu"
-        terms, share, postings = self.terms.find(tokens, static)
-        arrays = terms, share, self._names.find(tokens, static), postings
-        tensors: list[Any] = [torch.from_numpy(own).to(self.device, non_blocking=True) for own in arrays]
-        words = Words._make([*tensors, int(postings[1].sum())])
+        """The batch on this device, and with `linked` words. Its queries must be of one kind."""
         vectors: dict[str, Any] = {
             name: vector.to(self.device)
             for name in QUERY_VECTORS
             if (vector := getattr(batch, name)) is not None
         }
-        return replace(batch, words=words, **vectors)
+        batch = replace(batch, find_words=partial(self._words, batch.queries), **vectors)
+        if self.device.type != "cpu":
+            _ = batch.linked  # now, so that ranking uploads nothing
+        return batch
+
+    def _words(self, queries: Sequence[Query]) -> Words:
+        tokens, static = Tokens.of(list(map(asked_text, queries))), self.device.type != "cpu"
+        terms, share, postings = self.terms.find(tokens, static)
+        arrays = terms, share, self._names.find(tokens, static), postings
+        tensors: list[Any] = [torch.from_numpy(own).to(self.device, non_blocking=True) for own in arrays]
+        return Words._make([*tensors, int(postings[1].sum())])
 
     def match(self, batch: QueryBatch, vector: str, level: str) -> Match:
         """The batch's `text`, `text_joint` or `photo` against a level that `schema.VECTORS` lists."""
@@ -125,6 +143,10 @@ class SearchSpace:
         """`allowed`, carried over to the rows of a level."""
         if self.allowed is None or level == "chunks":
             return self.allowed
+        return self.derived(SearchSpace._allowed_rows, level)
+
+    def _allowed_rows(self, level: str) -> Tensor:
+        assert self.allowed is not None
         if level == "sentences":
             return self.allowed[self.sentence_chunk[:-1]]
         if level == "names":
@@ -144,13 +166,17 @@ class SearchSpace:
 
     def table(self, level: str, space: str) -> VectorTable:
         """A level's vectors in the `text` or the `joint` space. It is empty if the graph has none."""
+        return self.derived(SearchSpace._table, level, space)
+
+    def _table(self, level: str, space: str) -> VectorTable:
         owner, name = VECTORS[level, space]
         stored = store_of(self.graph, owner).get(name) if self.has_joint or space == "text" else None
 
         def build() -> VectorTable:
             if stored is None:
                 return VectorTable(torch.empty(0, 0, dtype=torch.float16), self.device)
-            return VectorTable(stored[self._distinct_names[1]] if level == "names" else stored, self.device)
+            vectors = stored[self._distinct_names[1]] if level == "names" else stored
+            return VectorTable(vectors, self.device, partial(self._approximate, f"{level}-{space}"))
 
         return self._once((level, space), [stored, store_of(self.graph, None).get("name_entity")], build)
 
@@ -191,7 +217,8 @@ class SearchSpace:
     @cached_property
     def _names(self) -> Names:
         role, chunks = (own[:-1].cpu().numpy() for own in (self.entity_role, self.entity_chunks))
-        return Names(self.graph, role, chunks, self.terms)
+        dictionary = self.shelf.tensors("names", partial(name_dictionary, self.graph, role))
+        return Names(dictionary, role, chunks, self.terms)
 
     # What belongs to what
 
@@ -233,6 +260,13 @@ class SearchSpace:
         weight = store.edge_weight if "edge_weight" in store else torch.ones(store.edge_index.size(1))
         return store.edge_index.to(self.device), weight.to(self.device, torch.float32)
 
+    @cached_property
+    def trains(self) -> bool:
+        """Whether some `edge_weight` takes gradients."""
+        return any(
+            getattr(store.get("edge_weight"), "requires_grad", False) for store in self.graph.edge_stores
+        )
+
     def _neighbours(self, kind: EdgeType, **padding: tuple[torch.dtype, int]) -> Neighbours:
         """The edges of some weight. `padding` names their attributes to keep, each with its type and fill."""
         store: Any = {"edge_index": torch.empty(2, 0, dtype=torch.long)}
@@ -242,17 +276,24 @@ class SearchSpace:
         weight = store.get("edge_weight")
         kept = slice(None) if weight is None or weight.all() else weight > 0
         values = {name: (store[name][kept], fill) for name, (_, fill) in padding.items()}
-        return Neighbours(store["edge_index"][:, kept], len(self.nodes[kind[0]]), self.device, **values)
+        return Neighbours.from_pairs(
+            store["edge_index"][:, kept], len(self.nodes[kind[0]]), self.device, **values
+        )
 
     @cached_property
     def _mentions(self) -> tuple[Neighbours, Tensor, Tensor]:
         """`chunk_entities`, with `entity_chunks` and `entity_role`, on which their order depends."""
-        holding = self._neighbours(MENTIONS, role=(torch.int8, -1), sentences=(torch.int32, 0))
-        entity, role = holding.target[:-1], holding.values["role"][:-1]
-        chunks = torch.bincount(entity, minlength=self.num_entities + 1).clamp_min(1).float()
-        highest = role.new_full((self.num_entities + 1,), -1).scatter_reduce_(0, entity, role, "amax")
-        most_useful_first(holding, chunks, highest)
-        return holding, chunks, highest
+
+        def build() -> Sequence[Tensor]:
+            holding = self._neighbours(MENTIONS, role=(torch.int8, -1), sentences=(torch.int32, 0))
+            entity, role = holding.target[:-1], holding.values["role"][:-1]
+            chunks = torch.bincount(entity, minlength=self.num_entities + 1).clamp_min(1).float()
+            highest = role.new_full((self.num_entities + 1,), -1).scatter_reduce_(0, entity, role, "amax")
+            most_useful_first(holding, chunks, highest)
+            return holding.ptr, holding.target, *holding.values.values(), chunks, highest
+
+        ptr, entity, role, sentences, chunks, highest = self.shelf.tensors("mentions", build)
+        return Neighbours(ptr, entity, role=role, sentences=sentences), chunks, highest
 
     @property
     def chunk_entities(self) -> Neighbours:
@@ -266,17 +307,21 @@ class SearchSpace:
     @cached_property
     def sentence_entities(self) -> Neighbours:
         """The rows of M_S, likewise."""
-        index, sentences = self.graph.sentence_incidence.indices(), len(self.graph.sentence_chunk)
-        holding = Neighbours(index, sentences, self.device)
-        most_useful_first(holding, self.entity_chunks, self.entity_role)
-        return holding
+
+        def build() -> Sequence[Tensor]:
+            index, sentences = self.graph.sentence_incidence.indices(), len(self.graph.sentence_chunk)
+            holding = Neighbours.from_pairs(index, sentences, self.device)
+            most_useful_first(holding, self.entity_chunks, self.entity_role)
+            return holding.ptr, holding.target
+
+        return Neighbours(*self.shelf.tensors("sentence entities", build))
 
     @cached_property
     def region_entities(self) -> Neighbours:
         """The rows of M_O, with each entry's `confidence`."""
         graph = self.graph
         index, confidence = graph.region_incidence.indices(), graph.region_confidence.float()
-        return Neighbours(index, len(graph.region_image), self.device, confidence=(confidence, 0))
+        return Neighbours.from_pairs(index, len(graph.region_image), self.device, confidence=(confidence, 0))
 
     @property
     def entity_chunks(self) -> Tensor:
@@ -299,3 +344,13 @@ class SearchSpace:
         if (build, arguments) not in self._derived:
             self._derived[build, arguments] = build(self, *arguments)
         return self._derived[build, arguments]
+
+
+def stored(build: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Marks a table for `SearchSpace.derived` that a large index keeps on its `Shelf`."""
+
+    @wraps(build)
+    def fetch(space: SearchSpace, *arguments: Hashable) -> Tensor:
+        return space.shelf.tensors(f"{build.__name__}{arguments}", lambda: [build(space, *arguments)])[0]
+
+    return fetch

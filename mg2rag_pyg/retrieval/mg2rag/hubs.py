@@ -4,12 +4,13 @@ import torch
 from torch import Tensor
 
 from ...graph.schema import Role
-from ..lookup.space import SearchSpace
+from ..lookup.space import SearchSpace, stored
 
 MENTIONS_COUNTED = 24
 """Past this many, further chunks that name a page's subject do not weaken the way to the page."""
 
 
+@stored
 def counted_chunks(space: SearchSpace) -> Tensor:
     """[E + 1] `space.entity_chunks`, with only a few of those that merely name the subject of a page.
 

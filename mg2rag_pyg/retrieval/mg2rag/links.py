@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ...graph.schema import Role
-from ..lookup.space import SearchSpace
+from ..lookup.space import SearchSpace, stored
 from ..settings import ChainSettings
 from .candidates import Candidates
 from .hubs import counted_chunks
@@ -29,6 +29,7 @@ def link_ends(space: SearchSpace, candidates: Candidates, settings: ChainSetting
     return leaves, torch.where(candidates.role >= Role.ALIAS, rarity, shared * leaves)
 
 
+@stored
 def _entity_strengths(space: SearchSpace, link_rarity: float, link_shared: float) -> Tensor:
     """[E + 1, 2] in float64, so that the order of a product's sums is lost in float32."""
     others = (space.entity_chunks.double() - 1).clamp_min(1)

@@ -1,25 +1,28 @@
 """From seeds to PageRank, on the weighted graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from weakref import proxy
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.typing import EdgeType
 
 from ...errors import InputError
 from ...graph.ragged import Ragged, with_padding
 from ...graph.schema import CHUNK
-from ...nn.local_pagerank import TOLERANCE, LocalPageRank, Mass
+from ...nn.local_pagerank import EPSILON, TOLERANCE, LocalPageRank, checked_walk
+from ...nn.mass import Mass
 from ...nn.pagerank import PersonalizedPageRank
-from ...nn.solvers.transition import coalesce, transition
+from ...nn.solvers.transition import coalesce
+from ...nn.solvers.walk import Walk
 from ..lookup.space import SearchSpace
 from ..settings import Solver
+from .edges import flat_edges
 from .stage import ByNodeType, Seeds
 
 Propagation = Callable[[Tensor, Tensor, Tensor], Tensor]
 """(restart [nodes, queries], edge_index, edge_weight) -> scores [nodes, queries], as in PyG."""
-
-EPSILON = 2e-6
 
 
 class SearchPageRank(nn.Module):
@@ -42,23 +45,50 @@ class SearchPageRank(nn.Module):
         layer = PersonalizedPageRank(self.damping, TOLERANCE * self.epsilon, dangling="drop")
         return layer(restart, edge_index, edge_weight)
 
-    def prepare(self, edge_index: Tensor, edge_weight: Tensor, num_nodes: int) -> LocalPageRank:
+    def prepare(self, walk: Walk) -> LocalPageRank:
         push = None if self.solver == "auto" else self.solver == "push"
-        return LocalPageRank(edge_index, edge_weight, num_nodes, self.damping, self.epsilon, push)
+        return LocalPageRank(walk, None, len(walk.fan), self.damping, self.epsilon, push)
 
     def extra_repr(self) -> str:
         return f"damping={self.damping}, solver={self.solver!r}"
 
 
 class WeightedGraph:
-    """A graph's edges in one numbering, with what has been prepared on them."""
+    """A space's edges in one numbering, with what has been prepared on them. Each is made when first needed.
+
+    Args:
+        weights: The stage that weighs them.
+        recipe: Text that says all that this stage depends on, if there is one. The `Shelf` goes by it.
+    """
 
     def __init__(
-        self, edge_index: Tensor, edge_weight: Tensor, num_nodes: int, chunk_document: Tensor
+        self,
+        space: SearchSpace,
+        weights: Callable[[SearchSpace], Mapping[EdgeType, Tensor]],
+        recipe: str | None = None,
     ) -> None:
-        self.chunk_document = chunk_document
-        self.edge_index, self.edge_weight, self.num_nodes = edge_index, edge_weight, num_nodes
+        self._space, self._weights, self._recipe = proxy(space), weights, recipe
+        self.chunk_document, self.num_nodes = space.chunk_document[:-1], space.num_nodes
         self._solvers: dict[tuple[float, Solver, float], LocalPageRank] = {}
+
+    @cached_property
+    def _edges(self) -> tuple[Tensor, Tensor]:
+        return flat_edges(self._space, self._weights(self._space))
+
+    @property
+    def edge_index(self) -> Tensor:
+        return self._edges[0]
+
+    @property
+    def edge_weight(self) -> Tensor:
+        return self._edges[1]
+
+    def _stored(self, name: str, build: Callable[[], Sequence[Tensor]]) -> Sequence[Tensor]:
+        return self._space.shelf.tensors(f"{name} {self._recipe}", build) if self._recipe else build()
+
+    @cached_property
+    def walk(self) -> Walk:
+        return Walk(*self._stored("walk", lambda: checked_walk(*self._edges, self.num_nodes)))
 
     def search(self, propagation: Propagation, seeds: Seeds) -> Mass:
         """Spread the seeds by the fastest means, with no gradient."""
@@ -66,7 +96,7 @@ class WeightedGraph:
             return self.spread(propagation, torch.cat(list(seeds.values())))
         key = propagation.damping, propagation.solver, propagation.epsilon
         if key not in self._solvers:
-            self._solvers[key] = propagation.prepare(self.edge_index, self.edge_weight, self.num_nodes)
+            self._solvers[key] = propagation.prepare(self.walk)
         return self._solvers[key](seeds.node, seeds.mass)
 
     def spread(self, propagation: Propagation, seeds: Tensor) -> Mass:
@@ -83,11 +113,7 @@ class WeightedGraph:
     @cached_property
     def heaviest_first(self) -> tuple[Ragged, Tensor, Tensor]:
         """W by source, with each node's heaviest edges first: (their positions, target, share)."""
-        (source, target), weight = self.edge_index, self.edge_weight.detach()
-        order = weight.argsort(descending=True, stable=True)
-        order = order[source[order].argsort(stable=True)]
-        share = transition(source, weight, self.num_nodes)
-        return Ragged(source[order], self.num_nodes), target[order], share[order]
+        return Ragged.at(self.walk.ptr), self.walk.target, self.walk.share
 
     def between_documents(self, chunk: Tensor) -> Tensor | None:
         """[B, K, K] the weight, up to 1, of the edges from each `chunk` [B, K] to those of other documents.
@@ -102,7 +128,10 @@ class WeightedGraph:
         return weight[edge] * (key[edge] == wanted)
 
     @cached_property
-    def _chunk_edges(self) -> tuple[Tensor, Tensor]:
+    def _chunk_edges(self) -> Sequence[Tensor]:
+        return self._stored("chunk edges", self._find_chunk_edges)
+
+    def _find_chunk_edges(self) -> Sequence[Tensor]:
         """Those edges' ascending keys, and their weights, with a last entry for any other key."""
         stride = len(self.chunk_document) + 1
         (edge,) = (self.edge_index < len(self.chunk_document)).all(0).nonzero().T

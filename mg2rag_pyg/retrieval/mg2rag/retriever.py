@@ -1,5 +1,6 @@
 """MG²-RAG as a module of replaceable stages."""
 
+import copy
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,6 +13,7 @@ from torch_geometric.typing import EdgeType
 from ...errors import InputError
 from ...graph.edits import tracked
 from ...graph.schema import CHUNK
+from ...nn.local_pagerank import EPSILON
 from ...nn.topk import stable_topk
 from ..explain.flow import decode_paths, pagerank_flow
 from ..lookup.space import SearchSpace
@@ -20,9 +22,9 @@ from ..retriever import Paths, Ranking, Retriever, in_order, join_rankings, rows
 from ..settings import MG2RAGSettings, PaperSettings, parse_settings
 from .best_chain import chain_paths
 from .chains import ChainScorer
-from .edges import CalibratedWeights, PaperWeights, flat_edges
+from .edges import CalibratedWeights, PaperWeights
 from .paper import PageRankScorer, PaperSeeds
-from .propagation import EPSILON, PageRank, Propagation, SearchPageRank, WeightedGraph
+from .propagation import PageRank, Propagation, SearchPageRank, WeightedGraph
 from .seeds import CalibratedSeeds
 from .stage import Seeds, Stage
 
@@ -31,7 +33,7 @@ _STAGES: dict[str, tuple[type[Stage], type[Stage], type[Stage]]] = {
     "paper": (PaperSeeds, PaperWeights, PageRankScorer),
 }
 _PROPAGATION = {"damping", "solver"}
-_PAPER_EPSILON = 1e-10  # for each node: a small graph can afford the authors' tolerance
+_PAPER_EPSILON = 2e-10  # for each node: a small graph can afford the authors' tolerance
 
 
 class Output(NamedTuple):
@@ -96,7 +98,7 @@ class MG2RAG(Retriever):
         )
         if unread := sorted(settings.keys() - read):
             raise InputError(f"MG2RAG: {unread[0]!r} is a setting of a stage that was replaced")
-        self._weighted: WeakKeyDictionary[SearchSpace, tuple[Any, WeightedGraph]] = WeakKeyDictionary()
+        self._weighted: WeakKeyDictionary[SearchSpace, WeightedGraph] = WeakKeyDictionary()
 
     def forward(self, batch: QueryBatch, k: int = 10) -> Output:
         """Every stage's result for `Index.encode`'s batch.
@@ -147,20 +149,27 @@ class MG2RAG(Retriever):
         return Ranking(score, chunk.masked_fill(score.isneginf(), -1))
 
     def weighted(self, space: SearchSpace) -> WeightedGraph:
-        """The graph that PageRank walks. It is kept for the next search, while its weights are the same."""
-        stage, (made_with, kept) = self.edge_weights, self._weighted.get(space, (None, None))
-        recipe = (type(stage), stage.settings) if type(stage) in (CalibratedWeights, PaperWeights) else None
-        if kept is not None and recipe is not None and made_with == recipe:
-            return kept
-        weighted = WeightedGraph(*flat_edges(space, stage(space)), space.num_nodes, space.chunk_document[:-1])
-        if weighted.edge_weight.requires_grad:
-            return weighted
-        if kept is None or not (
-            kept.edge_weight.equal(weighted.edge_weight) and kept.edge_index.equal(weighted.edge_index)
-        ):
-            kept = weighted
-        self._weighted[space] = recipe, kept
-        return kept
+        """The graph that PageRank walks. It is kept while its weights are the same.
+
+        Retrievers whose weights are built in, and have the same settings, share it.
+        """
+        stage, kept = self.edge_weights, self._weighted.get(space)
+        if type(stage) in (CalibratedWeights, PaperWeights) and not space.trains:
+            recipe = f"{type(stage).__name__} {stage.settings.model_dump_json()}"
+            if (weighted := space.weighted.get(recipe)) is None:
+                weighted = space.weighted[recipe] = WeightedGraph(space, copy.copy(stage), recipe)
+        else:
+            weighted = WeightedGraph(space, stage)
+            if weighted.edge_weight.requires_grad:
+                return weighted
+            if (
+                kept
+                and kept.edge_weight.equal(weighted.edge_weight)
+                and kept.edge_index.equal(weighted.edge_index)
+            ):
+                return kept
+        self._weighted[space] = weighted
+        return weighted
 
     def explain(self, space: SearchSpace, batch: QueryBatch, hits: Tensor) -> Paths:
         """A hit's path is the chain that scored it, after the way by which PageRank came to that chain."""

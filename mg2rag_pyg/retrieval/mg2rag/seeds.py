@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 
 from ...graph.schema import ENTITY, IMAGE, Role
-from ..baselines import top_scores
 from ..lookup.match import softmax
-from ..lookup.space import SearchSpace
+from ..lookup.space import SearchSpace, stored
 from ..padded import best
 from ..queries import QueryBatch
 from ..settings import SeedSettings
@@ -43,7 +42,7 @@ class CalibratedSeeds(Stage):
     def _question(self, space: SearchSpace, batch: QueryBatch) -> list[LevelSeeds]:
         settings, names = self.settings, batch.linked.names
         score, chunk = best_chunks(space, batch, settings.seed_lexical, _CHUNKS)
-        named = space.derived(name_weights)[names]
+        named = space.derived(name_weights).take(names)
         levels = [
             onto_nodes(space, "chunks", chunk, softmax(score, settings.seed_temperature)),
             onto_nodes(
@@ -84,17 +83,16 @@ def best_chunks(space: SearchSpace, batch: QueryBatch, lexical: float, k: int) -
 
     The scores are right up to a constant for each query. They are taken of the best k by either measure.
     """
-    match, bm25 = (
-        space.match(batch, "text", "chunks"),
-        space.postings.bm25(batch.linked, batch.linked.term_share),
-    )
+    match, words = space.match(batch, "text", "chunks"), batch.linked
     cosine, near = match.nearest(k)
-    worded = top_scores(space, bm25, k).chunk
+    bm25 = space.postings.bm25(words, words.term_share, k, space.allowed, also=near)
+    worded = bm25.top(near.size(1), space.num_chunks, space.allowed)[1]
     chunk, cosine = torch.cat([near, worded], dim=1), torch.cat([cosine, match.cosine(worded)], dim=1)
     dense = (cosine - cosine[:, :1]) / match.deviation
-    return best(dense.add(bm25.gather(1, chunk.clamp_min(0)), alpha=lexical), chunk, k)
+    return best(dense.add(bm25.at(chunk), alpha=lexical), chunk, k)
 
 
+@stored
 def name_weights(space: SearchSpace) -> Tensor:
     """[E + 1] how specific each entity is when a question names it: more so if it is rare, or a topic."""
     weight = space.entity_chunks.pow(torch.where(space.entity_role >= Role.ALIAS, -0.5, -1.0))
@@ -110,7 +108,7 @@ def onto_nodes(space: SearchSpace, level: str, row: Tensor, mass: Tensor) -> Lev
     if level in ("images", "entities"):
         return LevelSeeds(level, row, row + space.nodes[IMAGE if level == "images" else ENTITY].start, mass)
     entity = space.sentence_entities.targets(row, _ENTITIES)
-    share = space.derived(_rarity)[entity]
+    share = space.derived(_rarity).take(entity)
     mass = share * (mass / share.sum(2).clamp_min(1e-9))[:, :, None]
     origin = row[:, :, None].expand_as(entity)
     return LevelSeeds(
@@ -118,5 +116,6 @@ def onto_nodes(space: SearchSpace, level: str, row: Tensor, mass: Tensor) -> Lev
     )
 
 
+@stored
 def _rarity(space: SearchSpace) -> Tensor:
     return space.entity_chunks.reciprocal().masked_fill(space.entity_role < 0, 0)

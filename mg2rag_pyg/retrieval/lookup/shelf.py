@@ -1,0 +1,134 @@
+"""The folder `search/` of a large index: what a search would otherwise work out from the graph, or lack."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+
+import torch
+import xxhash
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from ...nn.approximate import ApproximateIndex
+from ...storage.snapshot import checksum
+
+FOLDER = "search"
+_TABLES, _VECTORS, _DRAFT = ".safetensors", ".faiss", ".draft"
+
+
+class Shelf:
+    """Reads that folder. A file that is missing or damaged costs time, and never a wrong result.
+
+    A file is named `subject.version.checksum.kind`.
+
+    Args:
+        index: The index's folder, or None for a shelf that holds nothing.
+        commit: The state of the index that the graph is, unedited. If None, the graph may have been edited.
+    """
+
+    def __init__(self, index: str | Path | None = None, commit: str | None = None) -> None:
+        self.folder, self.commit = None if index is None else Path(index) / FOLDER, commit
+
+    def tensors(self, name: str, build: Callable[[], Sequence[Tensor]]) -> Sequence[Tensor]:
+        """What `build` gives, memory-mapped if it was stored under this `name`, by this very code."""
+        if self.commit and self.files and (path := self._find(_digest(name), self._version)):
+            with suppress(OSError):  # a later commit has deleted it
+                return _mapped(path)
+        return build()
+
+    def approximate(self, name: str, vectors: Tensor) -> ApproximateIndex | None:
+        """The approximate index of a table. One that is of an earlier state is brought up to date."""
+        current = self._find(name, self.commit) if self.commit else None
+        if path := current or self._find(name):
+            with suppress(OSError), path.open("rb") as file:
+                found = ApproximateIndex.read(file)
+                return found if current or found.follow(vectors) else None
+        return None
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Those that are sound."""
+        with suppress(OSError):
+            return [path for path in self._listed() if path.suffixes[-2:-1] == [f".{checksum(path)}"]]
+        return []
+
+    def _listed(self) -> list[Path]:
+        patterns = f"*.*.*{_TABLES}", f"*.*.*{_VECTORS}", f"*{_DRAFT}"
+        return sorted(path for own in patterns for path in self.folder.glob(own)) if self.folder else []
+
+    def _find(self, subject: str, version: str | None = None) -> Path | None:
+        start = f"{subject}.{version}." if version else f"{subject}."
+        return next((path for path in self.files if path.name.startswith(start)), None)
+
+    @property
+    def _version(self) -> str:
+        return _digest(f"{self.commit} {_code()}")
+
+
+class Stocking(Shelf):
+    """A shelf that stores whatever it is asked for and lacks. Only the index's one writer may have it."""
+
+    folder: Path
+    commit: str
+
+    def __init__(self, index: Path, commit: str) -> None:
+        super().__init__(index, commit)
+        self._used: set[Path] = set()
+
+    def tensors(self, name: str, build: Callable[[], Sequence[Tensor]]) -> Sequence[Tensor]:
+        def write(path: Path) -> None:
+            save_file({str(place): own.contiguous() for place, own in enumerate(build())}, path)
+
+        return _mapped(self._keep(_digest(name), self._version, _TABLES, write))
+
+    def stock_approximate(self, name: str, vectors: Tensor) -> None:
+        def write(path: Path) -> None:
+            with path.open("wb") as file:
+                (self.approximate(name, vectors) or ApproximateIndex.of(vectors)).write(file)
+
+        self._keep(name, self.commit, _VECTORS, write)
+
+    def clear_the_rest(self) -> None:
+        """Delete what was not asked for, since it may describe documents that are gone."""
+        for path in set(self._listed()) - self._used:
+            with suppress(PermissionError):  # Windows keeps a mapped file, until a later commit
+                path.unlink()
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def _keep(self, subject: str, version: str, kind: str, write: Callable[[Path], None]) -> Path:
+        if (path := self._find(subject, version)) is None:
+            self.folder.mkdir(exist_ok=True)
+            draft = self.folder / f"{subject}{_DRAFT}"
+            draft.unlink(missing_ok=True)
+            draft.touch()
+            mode = draft.stat().st_mode
+            write(draft)
+            draft.chmod(mode)  # safetensors ignores the umask
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            path = draft.replace(self.folder / f"{subject}.{version}.{checksum(draft)}{kind}")
+            self.files.append(path)
+        self._used.add(path)
+        return path
+
+
+def _mapped(path: Path) -> list[Tensor]:
+    with torch.inference_mode(False):
+        stored = load_file(path)
+    return [stored[str(place)] for place in range(len(stored))]
+
+
+def _digest(text: str) -> str:
+    return xxhash.xxh3_64_hexdigest(text.encode())
+
+
+@cache
+def _code() -> str:
+    """A digest of the code that makes the tables, so that whoever changes a step does not get old ones."""
+    package = Path(__file__).parents[2]
+    parts = "graph/*", "nn/solvers/*", "retrieval/copies", "retrieval/lookup/*", "retrieval/mg2rag/*"
+    files = sorted(path for part in parts for path in package.glob(f"{part}.py"))
+    return _digest("".join(path.read_text("utf-8") for path in files))
