@@ -88,8 +88,6 @@ class LocalPageRank(torch.nn.Module):
             if mass.where(node != seed_node, 0).any():
                 raise InputError(f"seed nodes must be at least 0 and under {self.num_nodes}")
         mass = mass / mass.sum(1, keepdim=True, dtype=torch.float64).clamp_min(1e-300)
-        if not isinstance(self.solver, PowerIteration):
-            mass = mass * (1 - self.damping)
         if isinstance(self.solver, Push):
             return self.solver(node.numpy(), mass.numpy())
         restart = mass.new_zeros(self.num_nodes, len(mass)).scatter_add_(0, node.T, mass.T)

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 BLOCK = 32  # scores that share one maximum
+BY_BLOCKS = 2**14  # scores in all, from which those maxima save time
 CPU_SORT, GPU_SORT = 256, 4096  # the longest row that is simply sorted
 
 
@@ -47,7 +48,8 @@ def _on_device(scores: Tensor, k: int) -> Tensor:
 
 def _on_cpu(scores: np.ndarray, k: int) -> np.ndarray:
     """In NumPy, whose vectorised selection is several times torch's."""
-    return _by_blocks(scores, k) if scores.shape[1] > 2 * BLOCK * k else _by_keys(scores, k)
+    long = scores.shape[1] > 2 * BLOCK * k and scores.size > BY_BLOCKS
+    return _by_blocks(scores, k) if long else _by_keys(scores, k)
 
 
 def _by_blocks(scores: np.ndarray, k: int) -> np.ndarray:

@@ -102,7 +102,8 @@ class VectorTable:
         if not len(self):
             return queries.new_ones(len(queries), 1)
         q = queries.double()  # so that rounding, which varies with the batch, is lost in float32
-        return (q @ self._covariance * q).sum(1, keepdim=True).clamp_min_(1e-12).float().sqrt()
+        variance = torch.bmm((q @ self._covariance).unsqueeze(1), q.unsqueeze(2)).squeeze(2)
+        return variance.clamp_min_(1e-12).float().sqrt()
 
     def _check(self, queries: Tensor) -> None:
         if queries.dim() != 2 or (len(self) and queries.size(1) != self.vectors.size(1)):

@@ -5,7 +5,7 @@ from random_graphs import corpus_graph, dense_pagerank, random_graph
 from mg2rag_pyg.errors import InputError
 from mg2rag_pyg.nn import LocalPageRank, PersonalizedPageRank
 
-PATHS = [("cpu", True), ("cpu", False), ("cuda", None)][: 2 + torch.cuda.is_available()]
+PATHS = [("cpu", True), ("cpu", False), ("cpu", None), ("cuda", None)][: 3 + torch.cuda.is_available()]
 on_every_path = pytest.mark.parametrize(("device", "push"), PATHS)
 
 

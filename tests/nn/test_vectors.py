@@ -17,6 +17,12 @@ def embeddings(rows, seed=0):
     return normalize(torch.randn(rows, 96) + torch.linspace(-3.5, 3.5, 96))
 
 
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    """The tables of 20,000 rows are too large for a float32 copy."""
+    monkeypatch.setattr(vectors, "SMALL", 10**6)
+
+
 def table_of(rows, device, int8):
     table = VectorTable(rows.half(), device)
     table.int8 = int8

@@ -12,7 +12,7 @@ HELD = 2**22  # nodes × queries that are pushed together
 
 
 class Push:
-    """Σₜ (α W)ᵗ x₀, where a node sends what it holds only when that is over (1 − α) ε for each of its edges.
+    """(1 − α) Σₜ (α W)ᵗ r₀, where a node sends what it holds only when that is over ε for each of its edges.
 
     After Andersen, Chung and Lang (2006). A query sends about 1/ε messages at most. What leaves hand back
     is a geometric series, which is added at once, so a leaf keeps quiet unless it is a seed. It runs on a
@@ -21,13 +21,13 @@ class Push:
 
     def __init__(self, walk: Walk, damping: float, epsilon: float) -> None:
         self.ptr, self.target, self.share, self.echo, self.fan = (own.numpy() for own in walk)
-        self.damping, self.least = damping, (1 - damping) * epsilon
+        self.damping, self.epsilon = damping, epsilon
         self.bits = len(self.fan).bit_length()  # a key is a query's number, above this many bits of a node's
         self.together = min(max(HELD >> self.bits, 1), 16)
         self.scratch = Scratch(self.together << self.bits)
 
     def __call__(self, seed_node: np.ndarray, seed_mass: np.ndarray) -> Mass:
-        """The result for x₀, given as [B, S] seeds."""
+        """The result for r₀, given as [B, S] seeds."""
         rows = []
         for start in range(0, len(seed_node), self.together):
             node, mass = (own[start : start + self.together] for own in (seed_node, seed_mass))
@@ -44,7 +44,7 @@ class Push:
         np.add.at(held, key, mass)
         node = self._node(key)
         fan = self.ptr[node + 1] - self.ptr[node]
-        while len(key := distinct(key.compress(held.take(key) > self.least * fan))):
+        while len(key := distinct(key.compress(held.take(key) > self.epsilon * fan))):
             mass, node = held.take(key), self._node(key)
             held[key] = 0
             sent.append((key, mass))
@@ -65,7 +65,7 @@ class Push:
         key = distinct(np.concatenate(reached, dtype=np.uint32, casting="unsafe")).astype(np.int64)
         score = self._with_echo(held.take(key), self._node(key))
         held[key] = 0
-        return key, score
+        return key, (1 - self.damping) * score
 
     def _node(self, key: np.ndarray) -> np.ndarray:
         return key & (1 << self.bits) - 1

@@ -10,22 +10,23 @@ ROUNDS = 2
 
 
 class Reduced:
-    """(I − α W)⁻¹ b by the Neumann series on the core, as `elimination` defines it, in float64.
+    """(1 − α) (I − α W)⁻¹ r₀ by the Neumann series on the core, as `elimination` defines it, in float64.
 
-    The number of steps is fixed for the graph: it leaves at most `tolerance` of any b unplaced.
+    The number of steps is fixed for the graph: it leaves at most `tolerance` of any r₀ unplaced.
     """
 
     def __init__(self, edges: Edges, num_nodes: int, damping: float, tolerance: float) -> None:
         self.system = system = build_system(edges, num_nodes, damping, ROUNDS, torch.float64)
+        self.damping = damping
         self.steps, unplaced, backwards = 0, system.mass, system.core.t()
         while ((unplaced := backwards @ unplaced) > tolerance * system.mass).any():
             self.steps += 1
 
-    def __call__(self, b: Tensor) -> Tensor:
+    def __call__(self, restart: Tensor) -> Tensor:
         """[nodes, queries] in and out."""
         # A matrix of one column takes several times as long as a vector.
-        step, columns = (torch.addmv, b[:, 0]) if b.size(1) == 1 else (torch.addmm, b)
-        z = start = self.system.gather @ columns
+        step, b = (torch.addmv, restart[:, 0]) if restart.size(1) == 1 else (torch.addmm, restart)
+        z = start = self.system.gather @ b
         for _ in range(self.steps):
             z = step(start, self.system.core, z)
-        return (self.system.spread @ torch.cat([columns, z])).view_as(b)
+        return (self.system.spread @ torch.cat([b, z])).mul_(1 - self.damping).view_as(restart)

@@ -22,7 +22,7 @@ def _sentence_bits(space: SearchSpace) -> Tensor:
 
 def term_shares(space: SearchSpace, posting: Tensor, term_share: Tensor, limit: int) -> Tensor:
     """[B, K, S] the share of the question's idf in each sentence, from its terms' `posting` [B, K, T]."""
-    holds = in_sentences(space, space.postings.sentences[posting], limit)
+    holds = in_sentences(space, space.postings.sentences.take(posting), limit)
     return (holds * term_share[:, None, :, None]).sum(2)
 
 

@@ -68,7 +68,8 @@ def describe(
     lexical = term_shares(space, posting, term_share, SENTENCES)
 
     edge = holding.padded(chunk, _ENTITIES)
-    entity, role, bits = holding.target[edge], holding.values["role"][edge], holding.values["sentences"][edge]
+    entity = holding.target.take(edge)
+    role, bits = holding.values["role"].take(edge), holding.values["sentences"].take(edge)
     topic = entity.masked_fill(role < Role.ALIAS, -1)
     about = (topic[..., None] == words.names[:, None, None]).any(2)
     shared, place = shared_entities(entity)
@@ -79,7 +80,7 @@ def describe(
         scores.append(likeness(space, batch, chunk, regions))
     own, absent = torch.stack(scores), chunk < 0
     own = (own - own.masked_fill(absent, -1e9).amax(2, keepdim=True)).masked_fill(absent, 0)
-    document, photo = space.chunk_document[chunk], None
+    document, photo = space.chunk_document.take(chunk), None
     if batch.photo is not None:
         illustrated = space.derived(chunk_looks).illustrated[chunk]
         photo = balance(words_weight(space, batch), own[2], document, illustrated)
@@ -92,8 +93,8 @@ def describe(
         depicted=None if batch.text_joint is None else depicted(space, batch, chunk, regions),
         photo=photo,
         term_share=term_share,
-        term_cover=space.postings.weight[posting],
-        name_cover=about * space.derived(name_weights)[words.names][:, None],
+        term_cover=space.postings.weight.take(posting),
+        name_cover=about * space.derived(name_weights).take(words.names)[:, None],
         sentence_lexical=lexical,
         entity=shared,
         entity_named=(shared[:, :, None] == words.names[:, None]).any(2),

@@ -100,16 +100,17 @@ def search_chains(candidates: Candidates, link: Tensor, settings: ChainSettings)
 
     # A chain's state is the maximum over its chunks of: what they cover, where they link, and which they are.
     alone = torch.cat([cover, link, torch.eye(size, device=device).expand(batch, -1, -1)], dim=2)
-    following = own(settings.chain_next_pagerank, settings.chain_next_dense)[:, None]
+    later = own(settings.chain_next_pagerank, settings.chain_next_dense)[:, None]
+    following = {cost: later - cost for cost in (settings.chain_hop_cost, settings.chain_long_cost)}
     rows, state = torch.arange(batch, device=device)[:, None], None
     for length in range(2, settings.chain_length + 1):
         kept, slot = stable_topk(beam.score.flatten(1), _BEAM)
         parent, last = slot // size, slot % size
         state = alone[rows, last] if state is None else torch.maximum(state[rows, parent], alone[rows, last])
         covered, linked, chosen = state.split([cover.size(2), size, size], dim=2)
-        gain = (cover[:, None] - covered[:, :, None]).clamp_min(0).sum(3)
+        gain = (cover[:, None] - covered[:, :, None]).relu_().sum(3)
         cost = settings.chain_hop_cost if length == 2 else settings.chain_long_cost
-        score = gain.add(linked, alpha=settings.chain_link) + following + (kept - cost)[:, :, None]
+        score = gain.add(linked, alpha=settings.chain_link) + following[cost] + kept[:, :, None]
         if pictured is not None:
             score = score - _straying(candidates, linked, pictured[:, None] - covered[:, :, -1:])
         members = chosen.bool()

@@ -20,13 +20,15 @@ def link_ends(space: SearchSpace, candidates: Candidates, settings: ChainSetting
     arrives where the entity is the topic or, more weakly, is mentioned too. An entity that the question
     itself names leads nowhere new.
     """
+    used = slice(None)
+    if candidates.entity.is_cpu:  # skip the places that no query fills, which a GPU would have to wait for
+        used = slice(int((candidates.entity >= 0).sum(1).max()) + 1)
+    role, named = candidates.role[..., used], candidates.entity_named[:, used, None]
     by_entity = space.derived(_entity_strengths, settings.link_rarity, settings.link_shared)
-    rarity, shared = (
-        by_entity[candidates.entity].masked_fill(candidates.entity_named[..., None], 0)[:, None].unbind(3)
-    )
-    matched = (POWER * settings.link_match * candidates.mention_lexical).exp()
-    leaves = (matched * rarity).masked_fill(candidates.role != Role.NAME, 0)
-    return leaves, torch.where(candidates.role >= Role.ALIAS, rarity, shared * leaves)
+    rarity, shared = by_entity[candidates.entity[:, used]].masked_fill(named, 0)[:, None].unbind(3)
+    matched = (POWER * settings.link_match * candidates.mention_lexical[..., used]).exp()
+    leaves = matched.masked_fill(role != Role.NAME, 0) * rarity
+    return leaves, torch.where(role >= Role.ALIAS, rarity, shared * leaves)
 
 
 @stored
@@ -45,7 +47,7 @@ def links(space: SearchSpace, candidates: Candidates, settings: ChainSettings) -
     One document's chunks share entities anyway, so they have no link.
     """
     leaves, arrives = link_ends(space, candidates, settings)
-    link = (leaves @ arrives.mT).pow(1 / POWER)
+    link = (leaves @ arrives.mT).sqrt().sqrt()  # the root of `POWER`, several times as fast as `pow`
     if candidates.direct is not None:
         link = torch.maximum(link, candidates.direct)
     return link.masked_fill(candidates.document[:, :, None] == candidates.document[:, None], 0)

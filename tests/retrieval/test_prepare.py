@@ -1,0 +1,135 @@
+"""An index that counts as large: what its commits store for searches, and how searches do without."""
+
+import random
+
+import pytest
+from corpus import build, reopen
+
+from mg2rag_pyg import Document
+from mg2rag_pyg.errors import StorageError
+from mg2rag_pyg.nn import vectors
+from mg2rag_pyg.nn.approximate import ApproximateIndex
+from mg2rag_pyg.retrieval import MG2RAG, search
+from mg2rag_pyg.retrieval.lookup import bm25, shelf, space
+from mg2rag_pyg.retrieval.mg2rag import propagation
+
+NAMES = [f"Name{n}" for n in range(200)]
+
+
+def sentence(rng):
+    return f"{rng.choice(NAMES)} met {rng.choice(NAMES)} at place{rng.randrange(30)}."
+
+
+def documents(names):
+    return [Document(name, f"{sentence(rng := random.Random(name))} {sentence(rng)}", name) for name in names]
+
+
+QUESTIONS = [sentence(random.Random(seed)) for seed in range(6)]
+
+
+def ranked(index, **options):
+    return [[(hit.document_id, hit.chain) for hit in hits] for hits in index.search(QUESTIONS, 5, **options)]
+
+
+def files(folder):
+    return {path.name for path in folder.glob("search/*")}
+
+
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    monkeypatch.setattr(vectors, "APPROXIMATE_FROM", 150)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    build(documents(NAMES), tmp_path / "index", device="cpu").close()
+    return tmp_path / "index"
+
+
+def test_a_search_maps_what_the_commit_stored_and_writes_nothing(folder, monkeypatch):
+    before, asked, candidates = files(folder), [], ApproximateIndex.candidates
+    with monkeypatch.context() as patch:
+        patch.setattr(shelf.Shelf, "files", [])
+        expected = ranked(reopen(folder, device="cpu"))
+    for module, name in (
+        (propagation, "flat_edges"),
+        (space, "most_useful_first"),
+        (space, "name_dictionary"),
+        (search, "find_originals"),
+        (ApproximateIndex, "follow"),
+    ):
+        monkeypatch.setattr(module, name, None)
+    monkeypatch.setattr(ApproximateIndex, "candidates", lambda *own: asked.append(1) or candidates(*own))
+    assert ranked(reopen(folder, device="cpu")) == expected
+    assert len(asked) >= 2 and files(folder) == before
+
+
+def test_a_history_ranks_as_a_fresh_build_and_leaves_no_earlier_file(folder, tmp_path):
+    index, before = reopen(folder, device="cpu"), files(folder)
+    index.add(documents(["Extra"]), progress=False)
+    index.remove(NAMES[:3])
+    assert len(files(folder)) == len(before) and not files(folder) & before
+    fresh = build(documents([*NAMES[3:], "Extra"]), tmp_path / "fresh", device="cpu")
+    for options in ({}, {"ids": NAMES[20:]}, {"ids": NAMES[50:60]}):
+        assert ranked(index, **options) == ranked(fresh, **options)
+    index.remove(NAMES[3:150])
+    assert not (folder / "search").exists()
+
+
+def test_edits_settings_and_changed_code_get_tables_of_their_own(folder, monkeypatch):
+    def variants():
+        index = reopen(folder, device="cpu")
+        found = [ranked(index, retriever={"about_edges": 0.1})]
+        graph = index.graph.clone()
+        graph["multimodal", "contextual", "chunk"].edge_weight[::2] = 0
+        graph["chunk"].x = graph["chunk"].x.roll(7, 0)
+        return [*found, ranked(index, retriever=MG2RAG(graph))]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shelf.Shelf, "files", [])
+        expected = variants()
+    assert variants() == expected
+
+    monkeypatch.setattr(shelf, "_code", lambda: "changed")
+    monkeypatch.setattr(shelf, "_mapped", None)
+    assert ranked(reopen(folder, device="cpu"))
+
+
+def test_damaged_files_are_passed_over_and_the_next_update_replaces_them(folder):
+    expected, before = ranked(reopen(folder, device="cpu")), files(folder)
+    for path in folder.glob("search/*"):
+        content = path.read_bytes()
+        path.unlink()
+        path.write_bytes(content[:-40] + bytes([0x7F] * 40))
+    assert ranked(index := reopen(folder, device="cpu")) == expected
+    index.add([], progress=False)
+    assert files(folder) == before and len(shelf.Shelf(folder).files) == len(before)
+
+
+def test_a_linked_folder_is_not_written_through(folder, tmp_path):
+    (folder / "search").rename(tmp_path / "elsewhere")
+    (folder / "search").symlink_to(tmp_path / "elsewhere")
+    before = files(folder)
+    with pytest.raises(StorageError, match="is a link"):
+        reopen(folder, device="cpu").remove(NAMES[0])
+    assert files(folder) == before
+
+
+@pytest.mark.parametrize("retriever", ["bm25", "mg2rag"])
+@pytest.mark.parametrize("ids", [None, NAMES[::3]])
+def test_bm25_over_touched_postings_is_bm25_over_all_chunks(folder, monkeypatch, retriever, ids):
+    def scored():
+        found = reopen(folder, device="cpu").search(
+            [*QUESTIONS, "met", "zzz"], 4, retriever=retriever, ids=ids
+        )
+        return [[(hit.chunk, hit.score) for hit in hits] for hits in found]
+
+    expected = scored()
+    monkeypatch.setattr(bm25, "ALL_CHUNKS", 0)
+    assert scored() == expected
+
+
+def test_retrievers_with_the_same_weights_share_one_graph(folder):
+    index = reopen(folder, device="cpu")
+    one, same, other = map(index.retriever, ("mg2rag", {"damping": 0.5}, {"about_edges": 2}))
+    assert one.weighted(one.space) is same.weighted(same.space) is not other.weighted(other.space)
