@@ -23,6 +23,7 @@ from .graph.entities import Entity, find_entity
 from .graph.restrict import restrict
 from .retrieval.filters import Where
 from .retrieval.hits import Results
+from .retrieval.prepare import prepare
 from .retrieval.queries import QueryBatch, encode_queries
 from .retrieval.registry import RetrieverSpec
 from .retrieval.retriever import Retriever
@@ -153,6 +154,8 @@ class Index:
                 gc.collect()  # a caught exception may be all that still holds it
                 for path in writer.sweep(snapshot):
                     warnings.warn(f"{path} is in use, so a later update or close deletes it", stacklevel=3)
+            if snapshot.recent is None:
+                prepare(snapshot)
             return self.changes
 
     def _show(self, snapshot: Snapshot | None) -> None:
@@ -169,7 +172,7 @@ class Index:
         """It is made when first needed, so that many small additions in a row cost one merge."""
         with self._lock, tracked():
             if self._searcher is None:
-                self._snapshot = merged(self._require_open())
+                self._snapshot = merged(self._require_open(), prepare)
                 self._searcher = Searcher(self._snapshot, self.models.device)
             return self._searcher
 

@@ -19,12 +19,13 @@ def run(args: argparse.Namespace) -> None:
     from ..errors import InputError, StorageError
     from ..graph import write_graphml
     from ..graph.entities import find_entity
+    from ..retrieval.prepare import prepare
     from ..storage.merge import merged
     from ..storage.snapshot import read_snapshot
 
     if args.graphml and not args.graphml.parent.is_dir():
         raise InputError(f"cannot write {args.graphml}: there is no folder {args.graphml.parent}")
-    snapshot = merged(read_snapshot(Path(args.index).expanduser(), recheck=True))
+    snapshot = merged(read_snapshot(Path(args.index).expanduser(), recheck=True), prepare)
     if args.entity is None:
         info = snapshot.info() | ({"ids": snapshot.rows["id"].to_pylist()} if args.ids else {})
     else:

@@ -1,11 +1,13 @@
 """Questions that are encoded once, however many retrievers search for them."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
 from ..index import Index
 from ..retrieval.hits import Hit, Results
+from ..retrieval.search import depths
 from .dataset import Question
 
 _SIZE = 64
@@ -34,8 +36,8 @@ class Batch:
             distinct: Of hits for which this function gives one value, keep only the first.
             options: For `Index.search`.
         """
-        depth = (4 * k if distinct else k) + max(len(question.excluded) for question in self.questions)
-        while True:
+        first = (4 * k if distinct else k) + max(len(question.excluded) for question in self.questions)
+        for depth in depths(first, sys.maxsize):
             found, enough = index.search(self.encoded(index), depth, fold=False, **options), True
             for question, results in zip(self.questions, found, strict=True):
                 hits = [hit for hit in results if hit.document_id not in question.excluded]
@@ -43,8 +45,8 @@ class Batch:
                 enough &= len(hits) >= k or len(results) < depth
                 results[:] = hits[:k]
             if enough:
-                return found
-            depth *= 4
+                break
+        return found
 
 
 def batched(questions: Sequence[Question]) -> list[Batch]:

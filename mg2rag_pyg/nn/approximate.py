@@ -13,7 +13,7 @@ from torch.nn.functional import normalize, pad
 SCANNED = 180
 """A query reads this many rows for each root of their number: 40% of 200,000, and 6% of 8,000,000."""
 
-_MOST_CELLS, _SAMPLES_A_CELL, _ITERATIONS = 2048, 24, 6
+_MOST_CELLS, _SAMPLES_A_CELL, _ITERATIONS = 2048, 48, 6
 _STRETCH = 4  # of the direction that all vectors share
 _DRIFT = 2  # the factor by which a table may grow or shrink before its cells are found again
 _TILE = 2**16  # rows converted at a time
@@ -45,7 +45,7 @@ class ApproximateIndex:
 
         cells = min(round(2 * math.sqrt(len(vectors))), _MOST_CELLS, len(vectors) // 16)
         chosen = torch.randperm(len(vectors), generator=torch.Generator().manual_seed(0))
-        sample, codes = vectors[chosen[: _SAMPLES_A_CELL * cells]].float(), -(-vectors.size(1) // 2)
+        sample, codes = vectors[chosen[: _SAMPLES_A_CELL * cells]].float(), 2 * -(-vectors.size(1) // 4)
         index = faiss.index_factory(2 * codes, f"IVF{cells},PQ{codes}x4fs", faiss.METRIC_INNER_PRODUCT)
         index.cp.niter, index.cp.min_points_per_centroid = _ITERATIONS, 1
         index.pq.cp.min_points_per_centroid = 1
@@ -55,9 +55,10 @@ class ApproximateIndex:
         return made
 
     def candidates(self, queries: Tensor, k: int, allowed: Tensor | None = None) -> Tensor:
-        """[B, k] rows that probably include each query's best among the `allowed` [N], then -1."""
+        """[B, k or more] rows that probably include each query's best among the `allowed` [N], then -1."""
         import faiss
 
+        k = max(k, self.index.d // 3)  # wide vectors are of pictures, which codes order less well for a text
         rows = len(self.keys) if allowed is None else int(allowed.count_nonzero())
         options = faiss.SearchParametersIVF(nprobe=math.ceil(self.index.nlist * SCANNED / math.sqrt(rows)))
         if allowed is not None:
@@ -108,7 +109,7 @@ class ApproximateIndex:
         return cls(index, torch.from_numpy(centre), keys, int(trained_on))
 
     def _stretched(self, x: Tensor, factor: float) -> np.ndarray:
-        """`x` [n, D] scaled along μ, and padded to an even width."""
+        """`x` [n, D] scaled along μ, and padded to the index's width."""
         along = normalize(self.centre, dim=0)
         x = torch.addr(x, (x * along).sum(1), along, alpha=factor - 1)
         return pad(x, (0, self.index.d - x.size(1))).numpy()
@@ -136,9 +137,11 @@ class ApproximateIndex:
         lists = faiss.downcast_InvertedLists(self.index.invlists)
         blank = np.zeros(self.index.code_size, np.uint8)
         for cell in cells:
-            size = lists.list_size(cell)
-            for place in range(size, size + -size % lists.n_per_block):
-                lists.packer.pack_1(faiss.swig_ptr(blank), place, lists.get_codes(cell))
+            whole, used = divmod(lists.list_size(cell), lists.n_per_block)
+            if used:
+                codes = faiss.rev_swig_ptr(lists.get_codes(cell), (whole + 1) * lists.block_size)
+                for place in range(used, lists.n_per_block):
+                    lists.packer.pack_1(blank, place, codes[None, -lists.block_size :])
 
 
 def _fingerprints(vectors: Tensor) -> np.ndarray:

@@ -7,7 +7,6 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from ..documents import Query
-from ..errors import StorageError
 from ..graph.edits import tracked
 from ..graph.schema import CHUNK, VECTORS
 from ..nn import vectors
@@ -24,8 +23,6 @@ CPU = torch.device("cpu")
 def prepare(snapshot: Snapshot) -> None:
     """Fill the index's `Shelf` for this commit, and clear it of all others. Hold the writer's lock."""
     shelf = Stocking(snapshot.folder, commit_of(snapshot))
-    if shelf.folder.is_symlink():
-        raise StorageError(f"{shelf.folder} is a link, and nothing outside the index is written or deleted")
     try:
         with suppress(OSError, SafetensorError):  # the disk is full. The commit stands, and can be searched
             _stock(shelf, snapshot)

@@ -3,6 +3,7 @@
 import atexit
 import shutil
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +17,11 @@ from .snapshot import Snapshot, read_snapshot
 from .writer import Writer, open_writer
 
 
-def merged(snapshot: Snapshot) -> Snapshot:
+def merged(snapshot: Snapshot, prepare: Callable[[Snapshot], None]) -> Snapshot:
     """The same documents, with none recent. It is committed, so that no other reader need do it again.
 
     If the folder is read-only, is being written or has moved on, the result is this process's alone.
+    Otherwise `prepare` is called with it, before the next writer may start.
     """
     if snapshot.recent is None:
         return snapshot
@@ -32,6 +34,7 @@ def merged(snapshot: Snapshot) -> Snapshot:
                 writer.commit(Selection(_listing(latest), files), latest.manifest)
                 del latest  # Windows keeps a mapped file
                 writer.delete_superseded()
+                prepare(read_snapshot(snapshot.folder))
             return read_snapshot(snapshot.folder)
     return _merged_in_private(snapshot)
 

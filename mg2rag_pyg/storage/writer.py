@@ -24,6 +24,7 @@ from .snapshot import Snapshot, checked_files, image_digests, image_path
 from .validate import check_rows
 
 _LOCK, _MERGING, _PENDING = ".mg2rag-lock", ".mg2rag-merging", ".mg2rag-pending"
+SEARCH = "search"  # the folder that `retrieval.prepare` fills
 _OURS = re.compile(r"(documents|graph|recent)-[0-9a-f]{32}\.(arrow|safetensors)|[0-9a-f]{64}\.jpg")
 
 
@@ -36,7 +37,9 @@ def open_writer(folder: Path, merging: bool = False) -> Iterator["Writer"]:
     foreign = folder.exists() and not (folder / MANIFEST).is_file()
     if foreign and (not folder.is_dir() or {path.name for path in folder.iterdir()} - {_LOCK, _PENDING}):
         raise StorageError(f"{folder} exists and is not an index, so it is left as it is")
-    for link in filter(Path.is_symlink, (folder / name for name in (_LOCK, _MERGING, _PENDING, "images"))):
+    for link in filter(
+        Path.is_symlink, (folder / name for name in (_LOCK, _MERGING, _PENDING, "images", SEARCH))
+    ):
         raise StorageError(f"{link} is a link, and nothing outside the index is written or deleted")
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     lock, merge_lock = FileLock(folder / _LOCK, timeout=0), FileLock(folder / _MERGING)

@@ -35,7 +35,7 @@ def as_bytes(index):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("width", [64, 33])
+@pytest.mark.parametrize("width", [64, 67])
 def test_the_best_rows_are_found_and_scored_exactly(width):
     rows = clustered(4000, 1, width).half()
     index = ApproximateIndex.read(io.BytesIO(as_bytes(ApproximateIndex.of(rows))))

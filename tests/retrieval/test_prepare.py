@@ -58,7 +58,7 @@ def test_a_search_maps_what_the_commit_stored_and_writes_nothing(folder, monkeyp
         (search, "find_originals"),
         (ApproximateIndex, "follow"),
     ):
-        monkeypatch.setattr(module, name, None)
+        monkeypatch.setattr(module, name, lambda *_, name=name: pytest.fail(f"{name} was called"))
     monkeypatch.setattr(ApproximateIndex, "candidates", lambda *own: asked.append(1) or candidates(*own))
     assert ranked(reopen(folder, device="cpu")) == expected
     assert len(asked) >= 2 and files(folder) == before
@@ -101,7 +101,8 @@ def test_damaged_files_are_passed_over_and_the_next_update_replaces_them(folder)
         content = path.read_bytes()
         path.unlink()
         path.write_bytes(content[:-40] + bytes([0x7F] * 40))
-    assert ranked(index := reopen(folder, device="cpu")) == expected
+    index = reopen(folder, device="cpu")
+    assert ranked(index) == expected
     index.add([], progress=False)
     assert files(folder) == before and len(shelf.Shelf(folder).files) == len(before)
 

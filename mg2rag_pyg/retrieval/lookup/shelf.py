@@ -12,9 +12,10 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ...nn.approximate import ApproximateIndex
-from ...storage.snapshot import checksum
+from ...storage.checked import Checked
+from ...storage.rows_file import checksum
+from ...storage.writer import SEARCH
 
-FOLDER = "search"
 _TABLES, _VECTORS, _DRAFT = ".safetensors", ".faiss", ".draft"
 
 
@@ -29,7 +30,7 @@ class Shelf:
     """
 
     def __init__(self, index: str | Path | None = None, commit: str | None = None) -> None:
-        self.folder, self.commit = None if index is None else Path(index) / FOLDER, commit
+        self.folder, self.commit = None if index is None else Path(index) / SEARCH, commit
 
     def tensors(self, name: str, build: Callable[[], Sequence[Tensor]]) -> Sequence[Tensor]:
         """What `build` gives, memory-mapped if it was stored under this `name`, by this very code."""
@@ -51,7 +52,13 @@ class Shelf:
     def files(self) -> list[Path]:
         """Those that are sound."""
         with suppress(OSError):
-            return [path for path in self._listed() if path.suffixes[-2:-1] == [f".{checksum(path)}"]]
+            listed = self._listed()
+            if not listed or (checked := Checked(*listed)).passed:
+                return listed
+            sound = [path for path in listed if path.suffixes[-2:-1] == [f".{checksum(path)}"]]
+            if sound == listed:
+                checked.record()
+            return sound
         return []
 
     def _listed(self) -> list[Path]:
