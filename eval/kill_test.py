@@ -2,10 +2,11 @@
 
     python eval/kill_test.py [--kills 100]
 
-Each writer is a fork of this process that uses the tests' download-free models. It is a first build or an
-update that adds, edits and removes. Half are killed at a random time of the whole run, and half at a random
-time of the commit. The folder must then hold the old index or the new one; the next run must send no
-journalled document to a model, and must end with the very files of an undisturbed run.
+Each writer is a fork of this process that uses the tests' download-free models. It is a first build, an
+update that adds, edits and removes, or a small addition with the search that merges it. Half are killed at a
+random time of the whole run, and half at a random time of the commit. The folder must then hold the old index
+or the new one; the next run must send no journalled document to a model, and must end with the very files of
+an undisturbed run.
 """
 
 import argparse
@@ -48,22 +49,30 @@ def documents(numbers: range, edition: int) -> list[Document]:
     ]
 
 
-OLD, NEW = documents(range(20), 1), documents(range(8, 40), 2)
+OLD, NEW, MORE = documents(range(20), 1), documents(range(8, 40), 2), documents(range(28), 1)
+RUNS = [([], NEW), (OLD, NEW), (OLD, MORE)]  # the documents before and after
 
 
-def run_writer(path: Path, in_commit: bool, delay: float | None) -> tuple[bool, float]:
+def write(wanted: list[Document], path: Path, **models) -> dict:
+    """Make these the index's documents. Reading its `info` merges those that are recent."""
+    return build(wanted, path, prune=True, device="cpu", **models).info()
+
+
+def run_writer(
+    wanted: list[Document], path: Path, in_commit: bool, delay: float | None
+) -> tuple[bool, float]:
     """Kill a writer `delay` after it starts or begins to commit. Returns whether it died, and that time."""
     ready, announce = os.pipe()
     if (child := os.fork()) == 0:
-        commit = Writer.commit
 
-        def announced(*args):
-            os.write(announce, b".")
-            commit(*args)
+        def announced(commit):
+            return lambda *args: (os.write(announce, b"."), commit(*args))
 
         try:
-            with patch.object(Writer, "commit", announced):
-                build(NEW, path, prune=True, device="cpu")
+            with patch.multiple(
+                Writer, commit=announced(Writer.commit), commit_recent=announced(Writer.commit_recent)
+            ):
+                write(wanted, path)
             os._exit(0)
         finally:
             os._exit(1)
@@ -80,19 +89,21 @@ def run_writer(path: Path, in_commit: bool, delay: float | None) -> tuple[bool, 
     return status != 0, time.perf_counter() - start
 
 
-def inspect(path: Path, states: dict[str, dict], first: bool) -> tuple[str, set[str]]:
+def inspect(
+    path: Path, states: dict[str, dict], before: list[Document], after: list[Document]
+) -> tuple[str, set[str]]:
     """Which state the folder shows, and the titles of the documents that are finished."""
     entries = [pa.ipc.open_file(entry).read_all() for entry in path.glob(".mg2rag-pending/*.arrow")]
     finished = {title for entry in entries for title in entry["title"].to_pylist()}
     try:
         index = reopen(path, device="cpu")
     except StorageError as error:
-        assert first and "corrupt" not in str(error) and "missing" not in str(error), error
+        assert not before and "corrupt" not in str(error) and "missing" not in str(error), error
         return "no commit yet", finished
     assert index.search("Person10")[0].document_id == "d10"
     assert not index.searcher.snapshot.damaged_images()
     (state,) = (name for name, info in states.items() if info == index.info())
-    return state, finished | {d.title for d in NEW if state == "new index" or (d in OLD and not first)}
+    return state, finished | {d.title for d in after if state == "new index" or d in before}
 
 
 def main() -> None:
@@ -100,22 +111,27 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=100)
     kills, rng, outcomes = parser.parse_args().kills, random.Random(0), Counter()
     torch.set_num_threads(1)  # a fork keeps no thread pool
-    with tempfile.TemporaryDirectory() as scratch, patch.object(update, "window_size", lambda _: 600):
-        old, new = (build(d, Path(scratch, n), device="cpu") for d, n in ((OLD, "old"), (NEW, "new")))
-        states, path, lasts = {"old index": old.info(), "new index": new.info()}, Path(scratch, "work"), {}
+    small = patch.multiple(update, window_size=lambda _: 600, RECENT=len(MORE) - len(OLD))
+    with tempfile.TemporaryDirectory() as scratch, small:
+        path, lasts = Path(scratch, "work"), {}
+        folder = {len(own): Path(scratch, str(len(own))) for own in (OLD, NEW, MORE)}
+        info = {len(own): write(own, folder[len(own)]) for own in (OLD, NEW, MORE)}
         while outcomes["kills"] < kills:
-            first, in_commit = kind = outcomes["kills"] % 3 == 0, outcomes["kills"] % 2 == 0
+            run, in_commit = kind = outcomes["kills"] % len(RUNS), outcomes["kills"] % 2 == 0
+            before, after = RUNS[run]
             shutil.rmtree(path, ignore_errors=True)
-            if not first:
-                shutil.copytree(old.path, path)
-            killed, took = run_writer(path, in_commit, rng.uniform(0, lasts[kind]) if kind in lasts else None)
+            if before:
+                shutil.copytree(folder[len(before)], path)
+            delay = rng.uniform(0, lasts[kind]) if kind in lasts else None
+            killed, took = run_writer(after, path, in_commit, delay)
             if not killed:
                 lasts[kind] = took
                 continue
-            state, finished = inspect(path, states, first)
-            build(NEW, path, prune=True, device="cpu", text=(text := FakeText()))
+            states = {"old index": info[len(OLD)], "new index": info[len(after)]}
+            state, finished = inspect(path, states, before, after)
+            write(after, path, text=(text := FakeText()))
             assert not finished & {seen.split()[0].rstrip(".") for seen in text.seen}, "work was redone"
-            assert contents(path) == contents(new.path), "the resumed index differs"
+            assert contents(path) == contents(folder[len(after)]), "the resumed index differs"
             outcomes.update(["kills", f"{'commit' if in_commit else 'any time'}: {state}"])
     print(json.dumps(dict(sorted(outcomes.items())), indent=2))
 
