@@ -148,9 +148,10 @@ class Index:
         run = load_engine(engine, self._device)
         with open_writer(self.path) as writer:
             self.changes = update(writer, request, self.models, run, progress)
-            if self._snapshot is None or self._snapshot.manifest != read_manifest(self.path):
-                self._show(read_snapshot(self.path))  # before the sweep: Windows keeps a mapped file
-            if writer.sweep(snapshot := self._require_open()):
+            snapshot = self._snapshot  # a search in another thread may replace it with a private merge
+            if snapshot is None or snapshot.manifest != read_manifest(self.path):
+                self._show(snapshot := read_snapshot(self.path))  # first, as Windows keeps a mapped file
+            if writer.sweep(snapshot):
                 gc.collect()  # a caught exception may be all that still holds it
                 for path in writer.sweep(snapshot):
                     warnings.warn(f"{path} is in use, so a later update or close deletes it", stacklevel=3)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from io import BytesIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from PIL.Image import Image
 from tqdm.auto import tqdm
 
@@ -74,30 +73,28 @@ def make_plan(
     with tqdm(
         request.documents, "reading", unit=" documents", delay=2, leave=False, disable=not progress
     ) as bar:
-        wanted = _read(bar, sources, pool, spool, writer)
+        wanted, text_bytes = _read(bar, sources, pool, spool, writer)
     removed, origins = sources.merge(wanted, request.prune, request.replace, request.remove)
 
-    changed, replaced = {}, set()
-    for id, label in wanted.items():
-        if (former := before.get(id)) != label:
-            changed[id] = label
-            if former:
-                replaced.add(id)
-    changes = Changes(len(changed) - len(replaced), len(replaced), len(wanted) - len(changed), len(removed))
-    kept = before.without(removed | replaced)
+    former = {id: label for id in wanted if (label := before.get(id))}
+    changed = {id: label for id, label in wanted.items() if label != former.get(id)}
+    replaced = former.keys() & changed.keys()
+    changes = Changes(len(wanted) - len(former), len(replaced), len(former) - len(replaced), len(removed))
     if spool.ids:
-        stored = pc.sum(kept["bytes"], min_count=0).as_py() + pool.journal_bytes
-        check_size(len(kept) + len(changed), stored + spool.bytes)
+        others = before.without(removed | former.keys())["bytes"]
+        check_size(len(others) + len(wanted), int(others.to_numpy().sum()) + text_bytes)
     moved = pool.adopt_moved(spool.blocks()) if sources.files else set()
     windows = spool.windows(window, done=moved)
+    kept = before.without(removed | replaced)
     return Plan(changes, kept, table_of(changed), windows, len(spool.ids) - len(moved), origins)
 
 
 def _read(
     documents: Iterable[Document], sources: Sources, pool: Pool, spool: Spool, writer: Writer
-) -> dict[str, Label]:
-    """Each document's label. Those that need extraction go to the spool."""
+) -> tuple[dict[str, Label], int]:
+    """Each document's label, and the bytes of all their text. Those that need extraction go to the spool."""
     labels: dict[str, Label] = {}
+    text_bytes = 0
     for document in documents:
         if not isinstance(document, Document):
             raise InputError(f"expected a Document, not {type(document).__name__}")
@@ -113,10 +110,13 @@ def _read(
                 spool.append(with_images(document, bytes, writer.spool))
         except InputError as error:
             raise InputError(f"document {document.id!r}: {error}") from error
+        if document.id not in labels:
+            text_bytes += len(document.text.encode())
         if labels.setdefault(document.id, label) != label:
             raise InputError(f"id {document.id!r} names two different documents")
-        check_size(len(spool.ids), spool.bytes)
-    return labels
+        if spool.ids:
+            check_size(len(labels), text_bytes)
+    return labels, text_bytes
 
 
 def _restore_images(document: Document, writer: Writer) -> None:

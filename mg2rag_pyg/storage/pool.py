@@ -31,26 +31,23 @@ class Pool:
 
     Attributes:
         committed: The labels of the last commit.
-        journal_bytes: Of the text that interrupted runs extracted, and that is known to be needed again.
     """
 
     def __init__(self, writer: Writer, old: Snapshot | None, models: Models) -> None:
         self._rows = old.segments if old else []
-        self.committed, self.journal_bytes = Labels(self._rows), 0
+        self.committed = Labels(self._rows)
         self._files = dict(enumerate(old.segment_files if old else []))
         self._listings = [self.committed.listing]
         self._widths: dict[str, int] = {}
         for rows in self._rows:
             self._check_widths(rows)
         self._journal: list[pa.Table] = []
-        self._journalled: dict[str, int] = {}  # digest -> bytes of text
+        self._journalled: set[str] = set()  # their digests
         for entry, manifest in writer.journal():
             with suppress(ModelError):  # the work of other models is of no use
                 models.continue_from(manifest.config, manifest.models)
                 self._journal.append(listing := self.add(entry))
-                self._journalled.update(
-                    zip(listing["digest"].to_pylist(), listing["bytes"].to_pylist(), strict=True)
-                )
+                self._journalled.update(listing["digest"].to_pylist())
 
     def _check_widths(self, rows: pa.RecordBatch) -> None:
         """Vectors are stored end to end, so a user's encoder that changed under its name would garble all."""
@@ -76,10 +73,8 @@ class Pool:
 
     def has(self, id: str, digest: str) -> bool:
         """Whether an earlier run extracted this document."""
-        if (label := self.committed.get(id)) and label.digest == digest:
-            return True
-        self.journal_bytes += self._journalled.get(digest, 0)
-        return digest in self._journalled
+        label = self.committed.get(id)
+        return digest in self._journalled or (label is not None and label.digest == digest)
 
     def locate(self, labels: pa.Table) -> pa.Table:
         """The listing of the documents with these labels. Of two rows, it names one with joint text."""

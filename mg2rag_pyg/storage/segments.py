@@ -103,13 +103,11 @@ class Selection:
                     file.writelines(cell.data for cell in block._vectors(column))
 
     def _vector_lengths(self) -> np.ndarray:
-        """[vector columns, rows] the length of each cell, or -1 where it is null."""
+        """[vector columns, rows] the `_cell_lengths`."""
         lengths = np.empty((len(VECTOR_COLUMNS), len(self.listing)), np.int64)
         for rows, row, place in self._by_segment():
             for own, column in zip(lengths, VECTOR_COLUMNS, strict=True):
-                first = Items.of(rows, column).first
-                present = np.asarray(rows[column].is_valid().take(row))
-                own[place] = np.where(present, first[row + 1] - first[row], -1)
+                own[place] = _cell_lengths(rows, column, row)
         return lengths
 
     def _vectors(self, column: str) -> list[np.ndarray]:
@@ -118,9 +116,16 @@ class Selection:
         for rows, row, place in self._by_segment():
             items = Items.of(rows, column)
             values = items.values.to_numpy()
-            for own, start, end in zip(place, items.first[row], items.first[row + 1], strict=True):
-                cells[own] = values[start:end]
+            lengths = _cell_lengths(rows, column, row).clip(min=0)
+            for own, start, length in zip(place, items.first[row], lengths, strict=True):
+                cells[own] = values[start : start + length]
         return cells
+
+
+def _cell_lengths(rows: pa.RecordBatch, column: str, row: np.ndarray) -> np.ndarray:
+    """How many numbers these rows have in a vector column, or -1 where it is null."""
+    first, present = Items.of(rows, column).first, np.asarray(rows[column].is_valid().take(row))
+    return np.where(present, first[row + 1] - first[row], -1)
 
 
 def _joined(tables: Iterable[pa.Table], names: Sequence[str]) -> dict[str, pa.Array]:

@@ -24,13 +24,10 @@ class Spool:
         self._writer, self._path, self._end = writer, Path(), 0
         self._unwritten = bytearray()
         self.ids: list[str] = []
-        self.bytes = 0
-        """Of all documents' text."""
         self._starts, self._characters, self._costs = array("q"), array("q"), array("q")
 
     def append(self, document: Document) -> None:
         self.ids.append(document.id)
-        self.bytes += len(document.text.encode())
         self._starts.append(self._end + len(self._unwritten))
         self._characters.append(len(document.text))
         self._costs.append(_DOCUMENT + len(document.text) + _IMAGE * len(document.images))

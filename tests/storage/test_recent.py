@@ -112,6 +112,15 @@ def test_a_writer_waits_for_a_merging_reader(index, monkeypatch):
     assert reopen(index.path).ids == ["aa", "ada", "babbage", "byron", "flag"]
 
 
+def test_a_search_in_the_middle_of_an_addition_costs_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(update, "RECENT", 2)
+    index = build(DOCUMENTS, tmp_path)
+    show = index._show
+    monkeypatch.setattr(index, "_show", lambda snapshot: (show(snapshot), index.search("flag")))
+    index.add(NEW[0], progress=False)
+    assert reopen(tmp_path).search("Lord Byron")[0].document_id == "byron"
+
+
 def test_a_merge_leaves_an_interrupted_runs_work(index, monkeypatch):
     late = Document("late", "A red lawn.", images=[picture("red", "green")])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
