@@ -14,13 +14,13 @@ from .solvers.reduced import Reduced
 from .solvers.transition import csr_matrix
 from .solvers.walk import Walk
 
-EPSILON = 4e-6
+EPSILON = 1.25e-6
 
-TOLERANCE = 250
+TOLERANCE = 800
 """The L1 error of message passing, in units of ε, at which it ranks as closely as push does."""
 
-PUSH_FROM = 0.36
-"""(Edges + nodes) × ε from which push is the faster on a CPU."""
+PUSH_FROM = 0.01
+"""(Edges + nodes) × ε × (1 − α)² from which push is the faster on a CPU."""
 
 
 class LocalPageRank(torch.nn.Module):
@@ -33,9 +33,9 @@ class LocalPageRank(torch.nn.Module):
     Args:
         edge_index: [2, edges], with `edge_weight` [edges]; or a `Walk`, which holds its own weights.
         damping: α, the chance of following an edge.
-        epsilon: The mass for each edge below which `Push` sends nothing.
+        epsilon: The score for each edge below which `Push` sends nothing.
         push: True for `Push`, which needs a CPU. False for `PowerIteration` over the whole graph, to an L1
-            error of 250 ε. None takes the fastest: on a CPU, `Reduced` to that error if the graph is small.
+            error of 800 ε. None takes the fastest: on a CPU, `Reduced` to that error if the graph is small.
 
     Shapes:
         seed_node, seed_mass: [B, S]. Repeated nodes add up, and a mass of 0 is padding.
@@ -67,7 +67,7 @@ class LocalPageRank(torch.nn.Module):
         self.num_nodes, self.damping = num_nodes, damping
         self.solver: Push | Reduced | PowerIteration
         choose = push is None and walk.ptr.is_cpu
-        if push or (choose and (len(walk.target) + num_nodes) * epsilon >= PUSH_FROM):
+        if push or (choose and (len(walk.target) + num_nodes) * epsilon * (1 - damping) ** 2 >= PUSH_FROM):
             self.solver = Push(walk, damping, epsilon)
         elif choose and len(walk.target):
             self.solver = Reduced(walk.edges(), num_nodes, damping, TOLERANCE * epsilon)

@@ -8,11 +8,11 @@ from ..mass import Mass
 from ..scratch import Scratch, distinct
 from .walk import Walk
 
-HELD = 2**22  # nodes × queries that are pushed together
+HELD = 2**24  # nodes × queries that are pushed together
 
 
 class Push:
-    """(1 − α) Σₜ (α W)ᵗ r₀, where a node sends what it holds only when that is over ε for each of its edges.
+    """(1 − α) Σₜ (α W)ᵗ r₀, where a node sends what it holds only when that adds ε an edge to its score.
 
     After Andersen, Chung and Lang (2006). A query sends about 1/ε messages at most. What leaves hand back
     is a geometric series, which is added at once, so a leaf keeps quiet unless it is a seed. It runs on a
@@ -21,7 +21,7 @@ class Push:
 
     def __init__(self, walk: Walk, damping: float, epsilon: float) -> None:
         self.ptr, self.target, self.share, self.echo, self.fan = (own.numpy() for own in walk)
-        self.damping, self.epsilon = damping, epsilon
+        self.damping, self.least = damping, epsilon / (1 - damping)
         self.bits = len(self.fan).bit_length()  # a key is a query's number, above this many bits of a node's
         self.together = min(max(HELD >> self.bits, 1), 16)
         self.scratch = Scratch(self.together << self.bits)
@@ -40,11 +40,11 @@ class Push:
 
     def _spread(self, key: np.ndarray, mass: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(ascending keys, their scores). `held` is in float64, so the order of arrival breaks no tie."""
-        reached, sent = [key], []
+        reached, sent = [key], [(key[:0], mass[:0])]
         np.add.at(held, key, mass)
         node = self._node(key)
         fan = self.ptr[node + 1] - self.ptr[node]
-        while len(key := distinct(key.compress(held.take(key) > self.epsilon * fan))):
+        while len(key := distinct(key.compress(held.take(key) > self.least * fan))):
             mass, node = held.take(key), self._node(key)
             held[key] = 0
             sent.append((key, mass))
@@ -60,8 +60,7 @@ class Push:
             reached.append(key)
             fan = self.fan.take(target)
 
-        for key, mass in sent:
-            held[key] += mass
+        np.add.at(held, *map(np.concatenate, zip(*sent, strict=True)))
         key = distinct(np.concatenate(reached, dtype=np.uint32, casting="unsafe")).astype(np.int64)
         score = self._with_echo(held.take(key), self._node(key))
         held[key] = 0

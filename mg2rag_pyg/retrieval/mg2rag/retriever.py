@@ -33,7 +33,7 @@ _STAGES: dict[str, tuple[type[Stage], type[Stage], type[Stage]]] = {
     "paper": (PaperSeeds, PaperWeights, PageRankScorer),
 }
 _PROPAGATION = {"damping", "solver"}
-_PAPER_EPSILON = 2e-10  # for each node: a small graph can afford the authors' tolerance
+_PAPER_EPSILON = 6.25e-11  # for each node: a small graph can afford the authors' tolerance
 
 
 class Output(NamedTuple):
