@@ -57,6 +57,7 @@ class Index:
     def __init__(self, path: str | os.PathLike[str], models: Models, device: str = "auto") -> None:
         self.path, self.models, self.changes = Path(path).expanduser().absolute(), models, Changes()
         self._device = device
+        self._approximate: bool | None = None
         self._snapshot: Snapshot | None = None
         self._searcher: Searcher | None = None
         self._lock = RLock()  # held while those two change
@@ -101,15 +102,20 @@ class Index:
         *,
         device: str = "auto",
         trust_remote_code: bool = False,
+        approximate: bool | None = None,
         **models: Any,
     ) -> Self:
-        """Open an index. Its models load when first needed; pass again any that you gave as objects."""
+        """Open an index. Its models load when first needed; pass again any that you gave as objects.
+
+        Args:
+            approximate: Whether a CPU searches vectors approximately. By default, only in a large index.
+        """
         snapshot = read_snapshot(Path(path).expanduser().absolute())
         manifest = snapshot.manifest
         index = cls(
             path, Models(manifest.config, resolve_device(device), trust_remote_code, **models), device
         )
-        index.models.from_index = True
+        index.models.from_index, index._approximate = True, approximate
         index.models.continue_from(manifest.config, manifest.models)
         index._show(snapshot)
         return index
@@ -174,7 +180,7 @@ class Index:
         with self._lock, tracked():
             if self._searcher is None:
                 self._snapshot = merged(self._require_open(), prepare)
-                self._searcher = Searcher(self._snapshot, self.models.device)
+                self._searcher = Searcher(self._snapshot, self.models.device, self._approximate)
             return self._searcher
 
     def close(self) -> None:
@@ -192,7 +198,7 @@ class Index:
 
     def __reduce__(self) -> tuple[Any, ...]:
         options: dict[str, Any] = {"device": self._device, "trust_remote_code": self.models.trust_remote_code}
-        options.update(self.models.given)
+        options.update(self.models.given, approximate=self._approximate)
         return partial(type(self).open, **options), (self.path,)
 
     @overload

@@ -14,19 +14,23 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import torch
-from features import FEATURES
+from dense import APPROXIMATE, DENSE
+from features import FEATURES, OUTPUTS
 from indexing import INDEXING
-from operators import DENSE, LAYER, PROPAGATION
+from operators import LAYER, PROPAGATION
 from report import Record
 from scale import SCALE
-from search import SEARCH
+from search import PHOTOS, SEARCH
 from startup import STARTUP
 from timing import Run
 
 from mg2rag_pyg import MG2RAGError
 from mg2rag_pyg.errors import require
 
-SECTIONS = {s.name: s for s in (SEARCH, LAYER, PROPAGATION, DENSE, SCALE, STARTUP, INDEXING, FEATURES)}
+SECTIONS = {
+    s.name: s
+    for s in (SEARCH, PHOTOS, LAYER, PROPAGATION, DENSE, APPROXIMATE, SCALE, STARTUP, INDEXING, FEATURES)
+}
 
 
 def main() -> None:
@@ -42,6 +46,9 @@ def main() -> None:
         "--documents", nargs="*", type=int, help="synthetic sizes (1,000 to 100,000; to 1,000,000 on CUDA)"
     )
     option("--sizes", nargs="*", type=int, help="of the scale section (--documents, or 10,000 to 2,000,000)")
+    option("--images", nargs="*", type=int, default=[1_000, 100_000], help="sizes of the photos section")
+    option("--features", nargs="+", choices=OUTPUTS, default=[], help="of the features section (all)")
+    option("--files", nargs="+", type=Path, default=[], help="folders of PDF and Office files, for features")
     option("--keep", type=Path, help="a folder that keeps the synthetic indexes for later runs")
     option("--index", nargs="+", type=Path, default=[], help="real indexes; startup uses the first")
     option("--dataset", nargs="+", type=Path, default=[], help="their BEIR folders; features uses the first")
@@ -81,7 +88,7 @@ def main() -> None:
                 rows.append(row)
                 record.add(name, run, rows)
             print(f"{name}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
-    print(record.folder / "speed.md")
+    print(record.targets(), record.folder / "speed.md", sep="\n")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ class AuthorsPath:
         self.device, self.settings = device, PaperSettings()
         self.matrix = transition_matrix(paper_graph(index), "cpu")
         tables = [(level, "joint") for level in LEVELS] + [("chunks", "text"), ("sentences", "text")]
-        self.tables = {table: space.table(*table).vectors.to(device, torch.float32) for table in tables}
+        vectors = {table: space.table(*table).vectors for table in tables}
         self.entity_chunks = space.entity_chunks.tolist()
         self.entities: dict[str, dict[int, list[int]]] = {}
         for level in ("sentences", "regions"):
@@ -34,7 +34,8 @@ class AuthorsPath:
             for row, entity in zip(*space.graph[f"{level[:-1]}_incidence"].indices().tolist(), strict=True):
                 self.entities[level][row].append(entity)
         grounded = sorted(self.entities["regions"])  # the authors have no other regions
-        self.tables["regions", "joint"] = self.tables["regions", "joint"][grounded]
+        vectors["regions", "joint"] = vectors["regions", "joint"][grounded]
+        self.tables = {table: own.to(device, torch.float32) for table, own in vectors.items()}
         self.entities["regions"] = dict(enumerate(map(self.entities["regions"].__getitem__, grounded)))
 
     def __call__(self, batch: QueryBatch, k: int) -> list[list[int]]:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from timing import Run
 from torch import Tensor
-from torch.nn.functional import normalize
 from torch_geometric.utils import coalesce, to_undirected
 
 from mg2rag_pyg import Index
+from mg2rag_pyg.evaluation import load_dataset
+from mg2rag_pyg.retrieval.queries import QueryBatch
 
-MENTIONS, RELATIONS, VECTORS, WIDTH = 20, 2, 5, 384  # a document; and a vector's dimensions
+MENTIONS, RELATIONS = 20, 2  # a document
+PHOTOS = 32  # the most that are encoded
 
 
 @dataclass
@@ -66,10 +69,10 @@ def corpora(run: Run) -> Iterator[Corpus]:
         yield paper_graph(Index.open(folder, device="cpu"), dataset.name)
 
 
-def embeddings(rows: int, seed: int) -> Tensor:
-    """float16 unit vectors around one direction, as a text encoder's are: cosines near 0.8."""
-    centre = 2 * torch.randn(WIDTH, generator=torch.Generator().manual_seed(0))
-    random, out = torch.Generator().manual_seed(seed), torch.empty(rows, WIDTH, dtype=torch.float16)
-    for tile in out.split(4096):
-        tile.copy_(normalize(centre + torch.randn(tile.shape, generator=random)))
-    return out
+def encoded_questions(index: Index, dataset: Path, count: int) -> tuple[list[set[str]], QueryBatch]:
+    """The gold documents and the vectors of up to `count` train questions; of fewer if they have photos."""
+    whole = load_dataset(dataset, "train")
+    questions = whole.sample(
+        count if whole.questions[0].query.image is None else min(count, PHOTOS)
+    ).questions
+    return [set(own.gold) for own in questions], index.encode([own.query for own in questions])

@@ -1,16 +1,15 @@
-"""The sections that time one operator each: the PageRank layer, search's propagation, and dense top-k."""
+"""The sections that time one operator each: the PageRank layer, and search's propagation."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
-from corpora import VECTORS, WIDTH, Corpus, corpora, embeddings
+from corpora import Corpus, corpora
 from peers import TOLERANCE, Solver, appnp, authors_loop, power_iteration, prpack, transition_matrix
 from timing import PER_QUERY, Peer, Row, Run, Section
 from torch import Tensor
 
-from mg2rag_pyg.errors import require
-from mg2rag_pyg.nn import LocalPageRank, PersonalizedPageRank, VectorTable
+from mg2rag_pyg.nn import LocalPageRank, PersonalizedPageRank
 
 K = 64
 CHECKED = 64  # queries behind an overlap with exact PageRank
@@ -95,45 +94,9 @@ def measure_propagation(corpus: Corpus, run: Run) -> Iterator[Row]:
             yield row(corpus, {"α": damping, "batch": batch}, ms, peers, **{"set-up, ms": prepare_ms})
 
 
-def measure_dense(corpus: Corpus, run: Run) -> Iterator[Row]:
-    if corpus.real:
-        return
-    vectors, queries = embeddings(VECTORS * corpus.documents, 1), embeddings(max(run.batches), 2).float()
-    table, k = VectorTable(vectors, run.device), min(K, len(vectors))
-    prepare_ms, _ = run.once(partial(table.search, queries[:1].to(run.device), k))
-    if run.device == "cpu":
-        faiss = require("faiss", "bench")
-        flat = faiss.IndexFlatIP(WIDTH)
-        flat.add(vectors.float().numpy())
-
-        def search_flat(part: Tensor, threshold: int) -> Tensor:
-            faiss.cvar.distance_compute_blas_threshold = threshold
-            return torch.from_numpy(flat.search(part.numpy(), k)[1])
-
-    else:
-        full = vectors.to(run.device).float()
-    for batch in run.batches:
-        part = queries[:batch].to(run.device)
-        ms, (_, ours) = run.time(partial(table.search, part, k), batch)
-        notes = {"first call, ms": prepare_ms}
-        if run.device == "cpu":
-            # FAISS has a BLAS route and a direct one, and does not always pick the faster.
-            name, calls = (
-                "FAISS flat",
-                [partial(search_flat, part, t) for t in (1, 2**30)[: 1 + (batch <= 16)]],
-            )
-        else:
-            name, calls = "float32 topk", [partial(lambda q: (q @ full.T).topk(k).indices, part)]
-            copy_ms, _ = run.time(table.vectors.clone, 1)  # reads the table once, and writes it once
-            notes["bandwidth, %"] = 100 * copy_ms / 2 / (ms * batch)
-        peer_ms, exact = min((run.time(call, batch) for call in calls), key=lambda timed: timed[0])
-        yield row(corpus, {"batch": batch}, ms, {name: Peer(peer_ms, batch, overlap(ours, exact))}, **notes)
-
-
 def section(name: str, title: str, measure: Callable[[Corpus, Run], Iterator[Row]]) -> Section:
     return Section(name, title, PER_QUERY, lambda run: (r for c in corpora(run) for r in measure(c, run)))
 
 
 LAYER = section("layer", "The exact PageRank layer", measure_layer)
 PROPAGATION = section("propagation", "Propagation as search uses it", measure_propagation)
-DENSE = section("dense", "Dense top-k", measure_dense)

@@ -37,6 +37,9 @@ class Record:
         stored = self.results.get(device, {}).get(section, {"rows": []})["rows"]
         return [Row(**row | {"peers": {k: Peer(**v) for k, v in row["peers"].items()}}) for row in stored]
 
+    def targets(self) -> str:
+        return markdown_table(targets(self.rows))
+
     def show(self) -> None:
         """Write speed.md and the plot, and fill in the page."""
         about: dict[str, list[str]] = {}
@@ -44,7 +47,7 @@ class Record:
             about.setdefault(own["about"], []).append(name)
         blocks = {
             "hardware": "\n".join(f"- {', '.join(names)}: {line}" for line, names in about.items()),
-            "targets": markdown_table(targets(self.rows)),
+            "targets": self.targets(),
             **{name: self._tables(section) for name, section in self.sections.items()},
         }
         text = "".join(f"## {name}\n\n{block}\n\n" for name, block in blocks.items() if block)
@@ -77,19 +80,19 @@ class Record:
             return False
         height = -(-len(panels) // 2)
         plot = require("matplotlib.figure", "bench").Figure((9, 3.5 * height), layout="constrained")
-        colours = {"ours": "black", "mg2rag": "black"}
+        colours = {"ours": "black", "mg2rag": "black", "default": "black"}
         for number, (title, rows) in enumerate(panels, 1):
-            case = {key: value for key, value in rows[0].case.items() if key != "retriever"}
+            case = {key: value for key, value in rows[0].case.items() if key not in ("retriever", "search")}
             lines: dict[str, dict[int, float]] = {}
             for row in (row for row in rows if case.items() <= row.case.items()):
-                times = {row.case.get("retriever", "ours"): row.time} | {
+                times = {row.case.get("retriever", row.case.get("search", "ours")): row.time} | {
                     k: v.time for k, v in row.peers.items()
                 }
                 for name, ms in times.items():
                     lines.setdefault(name, {})[row.documents] = ms
             axes = plot.add_subplot(height, 2, number)
             for name, line in lines.items():
-                colour = colours.setdefault(name, f"C{len(colours) - 2}")
+                colour = colours.setdefault(name, f"C{len(colours) - 3}")
                 axes.loglog(list(line), list(line.values()), "o-", color=colour, label=name)
             label = ", ".join(f"{key} {value}" for key, value in case.items())
             axes.set(title=f"{title}\n{label}", xlabel="documents", ylabel=PER_QUERY)
@@ -109,9 +112,11 @@ def describe(run: Run) -> str:
         "process time on one thread" if run.cpu_time else f"wall clock on {torch.get_num_threads()} threads"
     )
     packages = filter(
-        find_spec, ["torch", "torch_geometric", "torch_sparse", "igraph", "transformers", "spacy"]
+        find_spec,
+        ["torch", "torch_geometric", "torch_sparse", "faiss", "bm25s", "igraph", "transformers", "spacy"],
     )
-    return f"{hardware}; {timing}; {', '.join(f'{name} {version(name)}' for name in packages)}"
+    versions = (f"{name} {version('faiss-cpu' if name == 'faiss' else name)}" for name in packages)
+    return f"{hardware}; {timing}; {', '.join(versions)}"
 
 
 def table(rows: list[Row], unit: str) -> str:

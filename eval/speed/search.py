@@ -1,4 +1,4 @@
-"""The section that times a whole search, from query vectors to hits."""
+"""The sections that time a whole search, from query vectors to hits."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,65 +8,86 @@ from typing import Any
 
 import synthetic
 from authors import AuthorsPath
+from corpora import encoded_questions
+from hybrid import FlatIndex, FusedPeer
 from timing import PER_QUERY, Peer, Row, Run, Section
 
 from mg2rag_pyg import Index
-from mg2rag_pyg.evaluation import load_dataset
 from mg2rag_pyg.retrieval.mg2rag.propagation import SearchPageRank
 from mg2rag_pyg.retrieval.queries import QueryBatch
 from mg2rag_pyg.retrieval.settings import MG2RAGSettings
 
-K, CHECKED, PHOTOS = 10, 16, 32
+K, CHECKED = 10, 16
+AUTHORS, FUSED = "authors' path", "bm25s + FAISS flat"
 TRAINED = Path(__file__).parents[2] / "models" / "dualg"
 
 
 def measure(run: Run) -> Iterator[Row]:
     count = max(64, *run.batches)
     for documents in run.documents:
-        index = Index.open(synthetic.build(documents, run.scratch), device=run.device)
+        index = synthetic_index(documents, run)
         yield from _measure(index, synthetic.questions(index, count), None, run)
     for folder, dataset in zip(run.index, run.dataset, strict=True):
         index = Index.open(folder, device=run.device)
-        queries = [question.query for question in load_dataset(dataset, "train").questions]
-        batch = index.encode(queries[: count if queries[0].image is None else PHOTOS])
+        batch = encoded_questions(index, dataset, count)[1]
         yield from _measure(index, batch[[row % len(batch) for row in range(count)]], dataset.name, run)
+
+
+def measure_photos(run: Run) -> Iterator[Row]:
+    for images in run.images:
+        index = synthetic_index(images, run, images=True)
+        yield from _measure(index, synthetic.photos(index, max(64, *run.batches)), None, run)
+
+
+def synthetic_index(documents: int, run: Run, images: bool = False) -> Index:
+    """An empty update gives a folder that was kept from an earlier run what this code stores for searches."""
+    index = Index.open(synthetic.build(documents, run.scratch, images), device=run.device)
+    index.add([], progress=False)
+    return index
 
 
 def _measure(index: Index, queries: QueryBatch, real: str | None, run: Run) -> Iterator[Row]:
     def timed(search: Callable[[QueryBatch], Any], size: int) -> float:
         parts = cycle([queries[start : start + size] for start in range(0, len(queries) - size + 1, size)])
-        return run.time(lambda: search(next(parts)), size, 2 * run.seconds)[0]
+        return run.time(lambda: search(next(parts)), size, 3 * run.seconds)[0]
 
-    authors, checked = partial(AuthorsPath(index, run.device), k=K), queries[:CHECKED]
+    checked = queries[:CHECKED]
     most = CHECKED if run.device == "cpu" else max(1, 2**28 // index.retriever().space.num_nodes)
-    reference = {"paper": authors(checked), "mg2rag": _with_exact_pagerank(index.path, checked, run)}
-    theirs = {size: timed(authors, size) for size in {min(batch, most) for batch in run.batches}}
+    sizes = {min(batch, most) for batch in run.batches}
+    authors = partial(AuthorsPath(index, run.device), k=K)
+    reference = {"paper": authors(checked), "mg2rag": _exactly(index.path, checked, run, "mg2rag")}
+    theirs = {AUTHORS: {size: timed(authors, size) for size in sizes}}
+    del authors
     retrievers: dict[str, Any] = {"paper": "paper", "mg2rag": "mg2rag"}
+    if queries.photo is None and run.device == "cpu":
+        fused = partial(FusedPeer(index), k=K)
+        retrievers["hybrid"], reference["hybrid"] = "hybrid", fused(checked)
+        theirs[FUSED] = {
+            size: min(timed(partial(fused, route=route), size) for route in FlatIndex.routes(size))
+            for size in sizes
+        }
     if real and TRAINED.exists():  # a checkpoint refuses an index without its encoders
-        retrievers["dualg"] = TRAINED
-        reference["dualg"] = _with_exact_pagerank(index.path, checked, run, TRAINED)
+        retrievers["dualg"], reference["dualg"] = TRAINED, _exactly(index.path, checked, run, TRAINED)
     for name, retriever in retrievers.items():
         search = partial(index.search, k=K, retriever=retriever)
         pairs = list(zip(search(checked), reference[name], strict=True))
         shared = sum(hit.chunk in chunks for hits, chunks in pairs for hit in hits)
         agreement = shared / sum(len(chunks) for _, chunks in pairs)
         for batch in run.batches:
-            peers = {"authors' path": Peer(theirs[min(batch, most)], min(batch, most), agreement)}
+            size = min(batch, most)
+            peers = {peer: Peer(times[size], size, agreement) for peer, times in theirs.items()}
             case, ms = {"retriever": name, "batch": batch}, timed(search, batch)
             yield Row(real or f"{len(index):,}", len(index), bool(real), case, ms, peers, {})
 
 
-def _with_exact_pagerank(
-    folder: Path, batch: QueryBatch, run: Run, retriever: Any = "mg2rag"
-) -> list[list[int]]:
-    """The retriever's chunks when it propagates over the whole graph, to an L1 error of 1e-6."""
-    index = Index.open(folder, device=run.device)
+def _exactly(folder: Path, batch: QueryBatch, run: Run, retriever: Any) -> list[list[int]]:
+    """The retriever's chunks when it scans every vector, and propagates to an L1 error of 1e-6."""
+    index = Index.open(folder, device=run.device, approximate=False)
     exact = index.retriever(retriever)
-    getattr(exact, "base", exact).propagation = SearchPageRank(
-        MG2RAGSettings().damping, "layer", epsilon=2e-9
-    )
+    getattr(exact, "base", exact).propagation = SearchPageRank(MG2RAGSettings().damping, "layer", 1.25e-9)
     found = index.search(batch, K, retriever=exact)
     return [[hit.chunk for hit in hits] for hits in found]
 
 
 SEARCH = Section("search", "Query vectors to hits", PER_QUERY, measure)
+PHOTOS = Section("photos", "A photo's vector to hits", PER_QUERY, measure_photos)

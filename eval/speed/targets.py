@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from timing import Row
 
 Rows = Callable[[str, str], list[Row]]  # of a device and a section
-LARGE, PAGES = 100_000, 2_000_000
+SMALL, LARGE, PAGES = 1_000, 100_000, 2_000_000
 
 
 def figure(value: float) -> str:
@@ -71,21 +71,40 @@ def trained_cost(rows: list[Row]) -> list[float]:
     return [own - ms[corpus, "mg2rag"] for (corpus, name), own in ms.items() if name == "dualg"]
 
 
-def recall_lost(row: Row) -> float | None:
-    return row.notes["plain recall@5"] - row.notes["recall@5"] if "recall@5" in row.notes else None
+def recall_lost(against: str) -> Callable[[Row], float | None]:
+    return lambda row: (
+        row.notes[f"{against} recall@5"] - row.notes["recall@5"] if "recall@5" in row.notes else None
+    )
 
 
 def whole_2wiki(row: Row) -> float | None:
-    return row.peers["command"].time if row.corpus == "2wiki" else None
+    return row.peers["command"].time if row.corpus == "2wiki" and row.documents > 6_000 else None
 
 
 LOOP, IGRAPH, HIGH, DEFAULT = versus("authors"), versus("igraph"), {"α": 0.85}, {"retriever": "mg2rag"}
+PAPER = {"retriever": "paper"}
 FASTEST = each(versus(), None)
 # fmt: off
 TARGETS = [
-    Target("Search, paper, against the authors' path",
-           "search", each(LOOP, retriever="paper"), "×", "≥", 10, 10),
-    Target("Search, default, against the authors' path", "search", each(LOOP, **DEFAULT), "×", "≥", 3),
+    Target("Search against the authors' path, alone", "search", each(LOOP, batch=1, **DEFAULT), "×", "≥", 30),
+    Target("The same, batch 16", "search", each(LOOP, batch=16, **DEFAULT), "×", "≥", 60),
+    Target("paper against it, alone", "search", each(LOOP, batch=1, **PAPER), "×", "≥", 15, 10),
+    Target("The same, batch 16", "search", each(LOOP, batch=16, **PAPER), "×", "≥", 25, 10),
+    Target("1,000 documents: search against it, alone",
+           "search", each(LOOP, SMALL, batch=1, **DEFAULT), "×", "≥", 1),
+    Target("The same, batch 16", "search", each(LOOP, SMALL, batch=16, **DEFAULT), "×", "≥", 1),
+    Target("1,000 documents: paper against it, alone",
+           "search", each(LOOP, SMALL, batch=1, **PAPER), "×", "≥", 2),
+    Target("The same, batch 16", "search", each(LOOP, SMALL, batch=16, **PAPER), "×", "≥", 2),
+    Target("Dense top-k against FAISS flat, batch 16",
+           "dense", each(versus("FAISS"), batch=16, search="default"), "×", "≥", 2),
+    Target("Search against bm25s and FAISS flat, fused, alone",
+           "search", each(versus("bm25s"), batch=1, **DEFAULT), "×", "≥", 2),
+    Target("The same, batch 16", "search", each(versus("bm25s"), batch=16, **DEFAULT), "×", "≥", 2),
+    Target("Top-10 overlap of approximate with exact search, real vectors",
+           "approximate", each(lambda row: row.peers["exact"].agreement, None), "", "≥", 0.98),
+    Target("Recall@5 lost with it forced on, real indexes",
+           "approximate", each(recall_lost("exact"), None), "", "≤", 0.3),
     Target("Search, default, alone", "search", each(time, batch=1, **DEFAULT), " ms", "≤", None, 3),
     Target("Search, default, batch 256",
            "search", each(lambda row: 1e3 / row.time, batch=256, **DEFAULT), " a second", "≥", None, 5000),
@@ -99,7 +118,6 @@ TARGETS = [
     Target("The same, real indexes",
            "layer", lambda rows: FASTEST([row for row in rows if row.real]), "×", "≥", 2, 2),
     Target("Propagation against igraph, α 0.85", "propagation", each(IGRAPH, **HIGH), "×", "≥", 200),
-    Target("Dense top-k against FAISS flat", "dense", each(versus("FAISS")), "×", "≥", 1.5),
     Target("Dense top-k, alone, share of the memory bandwidth",
            "dense", each(note("bandwidth, %"), batch=1), "%", "≥", None, 70),
     Target("Adding a document to 100,000, against the same at 10,000",
@@ -114,7 +132,8 @@ TARGETS = [
     Target("Indexing against plain float32, samples", "indexing", FASTEST, "×", "≥", 2),
     Target("Indexing time outside the models, samples",
            "indexing", each(note("outside the models, %"), None), "%", "≤", 15),
-    Target("Recall@5 lost against plain float32, sample", "indexing", each(recall_lost, None), "", "≤", 0.3),
+    Target("Recall@5 lost against plain float32, sample",
+           "indexing", each(recall_lost("plain"), None), "", "≤", 0.3),
     Target("Indexing all of 2wiki, as a command",
            "features", each(whole_2wiki, None, feature="index", input="large"), " s", "≤", 120),
     Target("Cold search over loading torch and the encoder, real index",

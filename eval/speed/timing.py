@@ -26,6 +26,9 @@ class Run:
     device: str
     documents: Sequence[int] = ()
     sizes: Sequence[int] = ()
+    images: Sequence[int] = ()
+    features: Sequence[str] = ()
+    files: Sequence[Path] = ()
     index: Sequence[Path] = ()
     dataset: Sequence[Path] = ()
     batches: Sequence[int] = (1, 16, 256)

@@ -21,6 +21,7 @@ With C chunks, I images and E entities; S sentences, R regions, L relations, A n
     term_key [T] (ascending), term_ptr [T + 1], posting_key, posting_weight, posting_sentences
     folder, commit, encoders   which index this is, in which state, and the models behind its vectors
     search_device        where that index searches, and so where a retriever on this graph starts out
+    search_approximate   `Index.open`'s `approximate`, if that was given
 
 Vectors have unit length. Those of the joint space are absent from an index that has none. Chunks are in
 order of document id, then of position.

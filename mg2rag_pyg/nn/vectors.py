@@ -13,7 +13,7 @@ from .approximate import ApproximateIndex
 from .topk import stable_topk, top_positions
 
 APPROXIMATE_FROM = 50_000
-"""A table with fewer rows than this, or a filter that allows fewer, is always searched exactly."""
+"""The rows from which a table gets an approximate index. A filter that allows fewer stays exact."""
 
 SAMPLE = 4096  # rows behind the mean and covariance
 CPU_SCORES, GPU_SCORES = 2**24, 2**29  # scores held at once
@@ -34,7 +34,7 @@ class VectorTable:
     Every cosine that is returned is a float32 sum of its own, so it does not depend on the batch.
 
     Args:
-        approximate: Gives the table's `ApproximateIndex`, or None, when a CPU first searches a large one.
+        approximate: Gives the table's `ApproximateIndex`, or None, when a CPU first searches it.
 
     >>> VectorTable(torch.eye(3).half()).search(torch.tensor([[0.0, 0.6, 0.8]]), k=2)
     (tensor([[0.8000, 0.6000]]), tensor([[2, 1]]))
@@ -50,7 +50,7 @@ class VectorTable:
             raise InputError(f"vectors must have shape [rows, width], not {list(vectors.shape)}")
         self.vectors = vectors.detach().to(device)
         self.int8 = self.vectors.is_cpu and has_int8_product() and vectors.numel() > SMALL
-        self._find_index = approximate if self.vectors.is_cpu and len(self) >= APPROXIMATE_FROM else None
+        self._find_index = approximate if self.vectors.is_cpu else None
         self._narrowed = WeakIdKeyDictionary()
 
     def __len__(self) -> int:

@@ -36,7 +36,7 @@ def _stock(shelf: Stocking, snapshot: Snapshot) -> None:
     for table in large:
         shelf.stock_approximate("-".join(table), _vectors(read_snapshot(snapshot.folder), table))
     if large:
-        _rehearse(Searcher(read_snapshot(snapshot.folder), CPU, shelf))
+        _rehearse(Searcher(read_snapshot(snapshot.folder), CPU, shelf=shelf))
 
 
 def _vectors(snapshot: Snapshot, table: tuple[str, str]) -> Tensor:

@@ -37,10 +37,18 @@ def commit_of(snapshot: Snapshot) -> str:
 
 
 class Searcher:
-    def __init__(self, snapshot: Snapshot, device: torch.device, shelf: Shelf | None = None) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        device: torch.device,
+        approximate: bool | None = None,
+        shelf: Shelf | None = None,
+    ) -> None:
         self.snapshot, self.filters = snapshot, Filters(snapshot)
         self._graph = copy.copy(snapshot.graph)  # the user may edit this one
         self._graph.search_device = str(device)
+        if approximate is not None:
+            self._graph.search_approximate = bool(approximate)
         self._shelf = shelf or Shelf(snapshot.folder, commit_of(snapshot))
         self._space = SearchSpace(self._graph, device, shelf=self._shelf)  # it was checked when it was read
         self._retrievers: dict[Hashable, Retriever] = {}

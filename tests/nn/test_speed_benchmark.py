@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def speed(tmp_path, monkeypatch):
-    for peer in ("faiss", "igraph", "matplotlib"):
+    for peer in ("bm25s", "igraph", "matplotlib"):
         pytest.importorskip(peer)
 
     def run(*options):
@@ -25,7 +25,9 @@ def test_every_peer_agrees_and_the_page_is_filled_in(speed, tmp_path):
     page = tmp_path / "page.md"
     page.write_bytes((ROOT / "docs" / "performance.md").read_bytes())
     speed("--sections", "layer", "propagation", "dense")
-    results = speed("--sections", "search", "--page", page)  # adds to the first run
+    results = speed(
+        "--sections", "search", "photos", "--images", "60", "--page", page
+    )  # adds to the first run
 
     def agreements(section):
         return [peer["agreement"] for row in results[section]["rows"] for peer in row["peers"].values()]
@@ -33,7 +35,9 @@ def test_every_peer_agrees_and_the_page_is_filled_in(speed, tmp_path):
     assert max(agreements("layer")) < 1e-5
     assert min(agreements("propagation")) >= 0.99
     assert min(agreements("dense")) >= 0.999
-    assert min(agreements("search")) >= 0.97
+    for row in (*results["search"]["rows"], *results["photos"]["rows"]):
+        fused = row["case"]["retriever"] == "hybrid"  # its peer tokenises otherwise, and fuses shorter lists
+        assert min(peer["agreement"] for peer in row["peers"].values()) >= (0.7 if fused else 0.97)
     text = page.read_text("utf-8")
 
     def block(name):

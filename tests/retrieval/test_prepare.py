@@ -1,5 +1,6 @@
 """An index that counts as large: what its commits store for searches, and how searches do without."""
 
+import pickle
 import random
 
 import pytest
@@ -128,6 +129,17 @@ def test_bm25_over_touched_postings_is_bm25_over_all_chunks(folder, monkeypatch,
     expected = scored()
     monkeypatch.setattr(bm25, "ALL_CHUNKS", 0)
     assert scored() == expected
+
+
+@pytest.mark.parametrize(("large_from", "approximate"), [(150, False), (10**6, None), (10**6, True)])
+def test_approximate_search_can_be_forced_off_and_on(tmp_path, monkeypatch, large_from, approximate):
+    monkeypatch.setattr(vectors, "APPROXIMATE_FROM", large_from)
+    build(documents(NAMES), tmp_path, device="cpu")
+    asked, candidates = [], ApproximateIndex.candidates
+    monkeypatch.setattr(ApproximateIndex, "candidates", lambda *own: asked.append(1) or candidates(*own))
+    index = pickle.loads(pickle.dumps(reopen(tmp_path, device="cpu", approximate=approximate)))
+    assert ranked(index) == ranked(index, retriever=MG2RAG(index.graph.clone()))
+    assert len(asked) == (4 if approximate else 0)  # twice for hits, and twice for their chains
 
 
 def test_retrievers_with_the_same_weights_share_one_graph(folder):

@@ -16,6 +16,7 @@ from ...storage.checked import Checked
 from ...storage.rows_file import checksum
 from ...storage.writer import SEARCH
 
+_FEWEST_ROWS = 256  # fewer would all be candidates
 _TABLES, _VECTORS, _DRAFT = ".safetensors", ".faiss", ".draft"
 
 
@@ -39,14 +40,18 @@ class Shelf:
                 return _mapped(path)
         return build()
 
-    def approximate(self, name: str, vectors: Tensor) -> ApproximateIndex | None:
-        """The approximate index of a table. One that is of an earlier state is brought up to date."""
+    def approximate(self, name: str, vectors: Tensor, forced: bool | None = None) -> ApproximateIndex | None:
+        """The approximate index of a table. One that is of an earlier state is brought up to date.
+
+        With `forced` True, one is made if none is stored. With False, there is none.
+        """
         current = self._find(name, self.commit) if self.commit else None
-        if path := current or self._find(name):
+        if forced is not False and (path := current or self._find(name)):
             with suppress(OSError), path.open("rb") as file:
                 found = ApproximateIndex.read(file)
-                return found if current or found.follow(vectors) else None
-        return None
+                if current or found.follow(vectors):
+                    return found
+        return ApproximateIndex.of(vectors) if forced and len(vectors) >= _FEWEST_ROWS else None
 
     @cached_property
     def files(self) -> list[Path]:

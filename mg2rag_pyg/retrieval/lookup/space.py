@@ -176,7 +176,10 @@ class SearchSpace:
             if stored is None:
                 return VectorTable(torch.empty(0, 0, dtype=torch.float16), self.device)
             vectors = stored[self._distinct_names[1]] if level == "names" else stored
-            return VectorTable(vectors, self.device, partial(self._approximate, f"{level}-{space}"))
+            forced = self.graph.get("search_approximate")
+            return VectorTable(
+                vectors, self.device, partial(self._approximate, f"{level}-{space}", forced=forced)
+            )
 
         return self._once((level, space), [stored, store_of(self.graph, None).get("name_entity")], build)
 
