@@ -35,7 +35,8 @@ def measure(run: Run) -> Iterator[Row]:
         if not (record.exists() and folder.exists()):
             shutil.rmtree(folder, ignore_errors=True)
             record.write_text(json.dumps(step("build", documents, folder)), "utf-8")
-        Index.open(folder, device="cpu").close()  # the one check of a folder that was copied here
+        with Index.open(folder, device="cpu") as index:  # a kept folder may need its check and its tables
+            index.add([], progress=False)
         notes = json.loads(record.read_bytes())
         notes["disk, GB"] = sum(path.stat().st_size for path in folder.rglob("*")) / 1e9
         notes |= step("search", documents, folder)
