@@ -9,9 +9,9 @@ from fakes import COLOURS, WindowedJoint, picture, word_vector
 from mg2rag_pyg import Document, Query
 from mg2rag_pyg.documents import Figure, Section
 from mg2rag_pyg.errors import InputError
-from mg2rag_pyg.retrieval.mg2rag.balance import words_weight
+from mg2rag_pyg.retrieval.mg2rag.balance import term_weights, words_weight
 from mg2rag_pyg.retrieval.mg2rag.likeness import photo_direction
-from mg2rag_pyg.retrieval.mg2rag.pictures import depicted
+from mg2rag_pyg.retrieval.mg2rag.pictures import depicted, described_pictures
 
 NOTES = [Document(f"note {n}", f"the bird number{n} sings word{n}.") for n in range(30)]
 
@@ -60,6 +60,26 @@ def test_words_count_by_what_they_tell_apart(tmp_path):
     assert low < 0.1 and high > 0.6
     assert set(ids(index.search(idle, 2))) == {"blue swims", "blue digs"}
     assert ids(index.search(telling, 1)) == ["blue digs"]
+
+
+def test_beside_a_photo_a_lone_term_counts_by_how_few_chunks_hold_it(tmp_path):
+    documents = [*NOTES, Document("digger", "the bird digs.")]
+    index = build(documents, tmp_path, config={"photo_search": "always"})
+    space = index.retriever().space
+    batch = space.link(index.encode([Query(text, picture("blue")) for text in ("bird", "digs", "")]))
+    common, rare, none = term_weights(space, batch).sum(1)
+    assert rare > 4 * common > 0 == none
+
+
+def test_words_that_name_the_kind_of_a_photo_describe_no_picture(tmp_path):
+    documents = [Document(c, f"a {c} one.", images=[with_spot("blue", c, 0.5)]) for c in COLOURS]
+    index = build([*documents, *NOTES], tmp_path, grounding=None)
+    space = index.retriever().space
+    alone, beside = (
+        described_pictures(space, space.link(index.encode([query])), True)[1]
+        for query in (Query("blue"), Query("blue", picture("blue")))
+    )
+    assert alone > 0.5 and beside < 0.05
 
 
 def test_a_small_object_is_found_by_its_region_and_the_hit_gives_the_box(tmp_path):

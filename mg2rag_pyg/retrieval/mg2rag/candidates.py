@@ -13,7 +13,7 @@ from ...graph.schema import Role
 from ..lookup.sentences import in_sentences, score_sentences, term_shares
 from ..lookup.space import SearchSpace
 from ..queries import QueryBatch
-from .balance import Balance, balance, words_weight
+from .balance import Balance, balance
 from .likeness import chunk_looks, likeness
 from .pictures import depicted
 from .seeds import name_weights
@@ -83,7 +83,7 @@ def describe(
     document, photo = space.chunk_document.take(chunk), None
     if batch.photo is not None:
         illustrated = space.derived(chunk_looks).illustrated[chunk]
-        photo = balance(words_weight(space, batch), own[2], document, illustrated)
+        photo = balance(space, batch, own[2], document, illustrated)
     return Candidates(
         chunk=chunk,
         absent=absent,

@@ -23,7 +23,6 @@ _BEAM = 12  # chains of each length that are extended
 _NEVER = -1e4
 _LINKED = 0.5  # the link from which a further chunk need not fit the query's picture itself
 _HOP_FROM_PHOTO = 3  # a further cost of each later chunk: most questions are about what the photo shows
-_TERMS_WITH_PHOTO = 0.4  # of `chain_terms`: the terms of such a question do not name its subject
 _ENOUGH = 40  # the k up to which the candidates alone are ranked
 _BY_COSINE = (
     50  # how far behind the candidates a chunk comes that no PageRank reached; log(1e-20) is above it
@@ -124,10 +123,12 @@ def _cover(candidates: Candidates, pictured: Tensor | None, settings: ChainSetti
     In float64, so that a sum does not depend on how much padding the rest of the batch brings.
     """
     frequency = candidates.term_cover
-    holds = frequency.lerp(frequency.sign(), settings.chain_presence)
-    terms = settings.chain_terms * (1 if candidates.photo is None else _TERMS_WITH_PHOTO)
+    if candidates.photo is None:
+        holds, share = frequency.lerp(frequency.sign(), settings.chain_presence), candidates.term_share
+    else:
+        holds, share = frequency, candidates.photo.terms[:, : frequency.size(2)]
     parts = [
-        holds * (terms * candidates.term_share[:, None]),
+        holds * (settings.chain_terms * share[:, None]),
         settings.chain_names * candidates.name_cover,
     ]
     if pictured is not None:

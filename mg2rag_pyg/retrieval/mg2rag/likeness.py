@@ -12,6 +12,7 @@ from ..lookup.match import Match
 from ..lookup.space import SearchSpace
 from ..padded import best
 from ..queries import QueryBatch
+from .memo import once_a_batch
 from .pictures import Pictures, at_chunks, find_pictures, text_direction
 
 SAME_PICTURE = 0.97
@@ -25,9 +26,8 @@ _NAMES, _NAME_SHARPNESS = 32, 100  # the names nearest to a photo, and the scale
 _NAMED = 1  # the fit from which those names are taken to say what the photo shows
 _OWN = 0.4  # what the photo itself then counts for in a picture, against 1 for its names
 
-_TOPIC = 0.3  # the share of a topic's name in what a chunk's text looks like
-_PROTOTYPE, _PICTURES = 0.1, 4  # a chunk's mean picture against its text, times the square of their number
-_CENTRED = 0.7  # the share of what all pictures have in common that is taken off that mean
+_TOPIC = 0.5  # the share of a topic's name in what a chunk's text looks like
+_PROTOTYPE, _PICTURES = 0.15, 8  # a chunk's mean picture against its text, for each of up to so many
 _EASE = 0.15  # discounts text that scores unusually high with its own pictures, as it does with any
 _ILLUSTRATES = 1.2  # the fit from which a chunk's pictures are taken to show its topic
 _INCIDENTAL = 4  # z-scores off a match with one such picture, which may be with its background
@@ -54,45 +54,42 @@ def photo_direction(space: SearchSpace, batch: QueryBatch, regions: bool) -> Ten
     return standardised(own.lerp(standardised(named) + _OWN * own, fits))
 
 
+@once_a_batch
 def _resembled_names(space: SearchSpace, batch: QueryBatch) -> tuple[Tensor, Tensor, Tensor]:
     """Their mean `text_direction`, and the chances [B, 1] that they name the photo, and as a topic."""
-    if (key := "resembled_names") not in batch.matches:
-        names = space.match(batch, "photo", "names")
-        cosine, row = names.nearest(_NAMES)
-        share = (_NAME_SHARPNESS * cosine).softmax(1).nan_to_num()
-        named = text_direction(space, (share[:, :, None] * names.table.vectors[row]).sum(1))
-        fit = (named * names.query).sum(1, keepdim=True) - space.table("images", "joint").mean(
-            named
-        ).clamp_min(0)
-        fits = torch.sigmoid(2 * (fit - _NAMED)) * (row[:, :1] >= 0)
-        topics = (share * (space.entity_role[space.name_entity[row]] >= Role.ALIAS)).sum(1, keepdim=True)
-        batch.matches[key] = named, fits, fits * topics
-    return batch.matches[key]
+    names = space.match(batch, "photo", "names")
+    cosine, row = names.nearest(_NAMES)
+    share = (_NAME_SHARPNESS * cosine).softmax(1).nan_to_num()
+    named = text_direction(space, (share[:, :, None] * names.table.vectors[row]).sum(1))
+    fit = (named * names.query).sum(1, keepdim=True) - space.table("images", "joint").mean(named).clamp_min(0)
+    fits = torch.sigmoid(2 * (fit - _NAMED)) * (row[:, :1] >= 0)
+    topics = (share * (space.entity_role[space.name_entity[row]] >= Role.ALIAS)).sum(1, keepdim=True)
+    return named, fits, fits * topics
 
 
+@once_a_batch
 def photo_pictures(space: SearchSpace, batch: QueryBatch, regions: bool) -> Pictures:
     """The pictures most like each photo, with z-scores. One that is the photo itself is far ahead."""
-    if (key := ("photo_pictures", regions)) not in batch.matches:
-        direction, wholes = photo_direction(space, batch, regions), space.match(batch, "photo", "images")
-        found = find_pictures(space, direction, regions)
-        cosine, near = wholes.nearest(_WHOLES)
-        whole = (cosine - wholes.table.mean(wholes.query)) / wholes.deviation.clamp_min(_LEAST_SPREAD)
-        whole = whole.add((cosine - SAME_PICTURE).clamp_min(0), alpha=_SAME_REWARD)
-        part = found.score - wholes.table.mean(direction)
-        if regions and len(space.table("names", "joint")):  # a topic leads to its own documents first
-            part = part - _ELSEWHERE * _resembled_names(space, batch)[2]
-        score = torch.cat([whole, part], dim=1)
-        score, order = score.sort(dim=1, descending=True, stable=True)  # an image keeps its better score
-        image = torch.cat([near, found.image], dim=1).gather(1, order)
-        batch.matches[key] = Pictures(*best(score, image, found.image.size(1)))
-    return batch.matches[key]
+    direction, wholes = photo_direction(space, batch, regions), space.match(batch, "photo", "images")
+    found = find_pictures(space, direction, regions)
+    cosine, near = wholes.nearest(_WHOLES)
+    whole = (cosine - wholes.table.mean(wholes.query)) / wholes.deviation.clamp_min(_LEAST_SPREAD)
+    whole = whole.add((cosine - SAME_PICTURE).clamp_min(0), alpha=_SAME_REWARD)
+    part = found.score - wholes.table.mean(direction)
+    if regions and len(space.table("names", "joint")):  # a topic leads to its own documents first
+        part = part - _ELSEWHERE * _resembled_names(space, batch)[2]
+    score = torch.cat([whole, part], dim=1)
+    score, order = score.sort(dim=1, descending=True, stable=True)  # an image keeps its better score
+    image = torch.cat([near, found.image], dim=1).gather(1, order)
+    return Pictures(*best(score, image, found.image.size(1)))
 
 
 class Looks(NamedTuple):
     """What the graph says of each chunk's appearance. The tensors are [C + 1]."""
 
     name: Tensor  # its topic's row among the names, or -1
-    prototypes: VectorTable  # the mean picture of each chunk that has one
+    prototypes: VectorTable  # the mean picture of each chunk that has one, less `centre`
+    centre: Tensor  # [width] what all those pictures have in common
     prototype: Tensor  # its row among those, or -1
     pictures: Tensor  # how many it has
     illustrated: Tensor  # from 0 to 1, whether it has a topic, which its pictures show
@@ -109,7 +106,7 @@ def chunk_looks(space: SearchSpace) -> Looks:
     topic = torch.where(ranked < 0, -1, ranked & 0xFFFFFFFF)
 
     count, images = showing.ptr.diff(), space.table("images", "joint").vectors
-    shown, prototypes = count > 0, images[:0]
+    shown, prototypes, centre = count > 0, images[:0], images.new_zeros(images.size(1))
     fit, ease = torch.zeros(2, space.num_chunks + 1, device=space.device)
     if shown.any():
         first = showing.ptr[:-1][shown]
@@ -117,11 +114,12 @@ def chunk_looks(space: SearchSpace) -> Looks:
         texts = text_direction(space, space.table("chunks", "joint").vectors[shown[:-1]])
         fit[shown] = (texts * prototypes).sum(1)
         ease[shown] = (fit[shown] - fit[shown].median()).clamp(-2, 2)
-        fit[shown] -= (texts @ prototypes.mean(0)).clamp_min(0)  # a title like "IMG 0042" fits any picture
-        prototypes = normalize(prototypes - _CENTRED * prototypes.mean(0))
+        centre = prototypes.mean(0)
+        fit[shown] -= (texts @ centre).clamp_min(0)  # a title like "IMG 0042" fits any picture
+        prototypes = normalize(prototypes - centre)
     row = (shown.cumsum(0) - 1).masked_fill(~shown, -1)
     illustrated = torch.sigmoid(3 * (fit - _ILLUSTRATES)) * (shown & (topic >= 0))
-    return Looks(topic, VectorTable(prototypes.half(), space.device), row, count, illustrated, ease)
+    return Looks(topic, VectorTable(prototypes.half(), space.device), centre, row, count, illustrated, ease)
 
 
 def likeness(space: SearchSpace, batch: QueryBatch, chunk: Tensor, regions: bool) -> Tensor:
@@ -136,8 +134,8 @@ def likeness(space: SearchSpace, batch: QueryBatch, chunk: Tensor, regions: bool
     text = text.lerp(space.match(batch, "photo", "names").z(name), _TOPIC * (name >= 0))
     if not len(looks.prototypes):
         return text
-    weight = _PROTOTYPE * looks.pictures[chunk].clamp_max(_PICTURES) ** 2
-    prototype = Match(looks.prototypes, batch.photo).z(looks.prototype[chunk])
+    weight = _PROTOTYPE * looks.pictures[chunk].clamp_max(_PICTURES)
+    prototype = Match(looks.prototypes, batch.photo - looks.centre).z(looks.prototype[chunk])
     subject = (text - _EASE * looks.ease[chunk]).lerp(prototype, weight / (1 + weight))
     seen = at_chunks(space, photo_pictures(space, batch, regions), chunk, _UNSEEN)
     return torch.maximum(subject, seen - _INCIDENTAL * looks.illustrated[chunk])

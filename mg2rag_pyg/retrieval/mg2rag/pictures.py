@@ -12,6 +12,7 @@ from ..lookup.match import Match
 from ..lookup.space import SearchSpace
 from ..padded import best
 from ..queries import QueryBatch
+from .memo import once_a_batch
 
 REGION_SHARE = 0.75
 """Of an image's score, the share that its best region gives."""
@@ -85,16 +86,20 @@ def _average_text(space: SearchSpace) -> Tensor:
     return mean("chunks").lerp(mean("names"), names / (names + _FEW_NAMES)) if names else mean("chunks")
 
 
+@once_a_batch
 def described_pictures(space: SearchSpace, batch: QueryBatch, regions: bool) -> tuple[Pictures, Tensor]:
     """The pictures nearest to each question, and the chance [B, 1] that it describes a picture at all.
 
-    Most questions describe none, and their nearest must then count for nothing.
+    Most questions describe none, and their nearest must then count for nothing. Beside a photo, words such
+    as "this bird" name its kind, which may fit every picture; so there only the fit above the mean counts.
     """
     assert batch.text_joint is not None
-    if (key := ("described_pictures", regions)) not in batch.matches:
-        found = find_pictures(space, text_direction(space, batch.text_joint), regions)
-        batch.matches[key] = found, torch.sigmoid(2 * (found.score[:, :1] - DESCRIBES))
-    return batch.matches[key]
+    direction = text_direction(space, batch.text_joint)
+    found = find_pictures(space, direction, regions)
+    if batch.photo is not None:
+        common = space.table("images", "joint").mean(direction).clamp_min(0)
+        found = found._replace(score=found.score - common)
+    return found, torch.sigmoid(2 * (found.score[:, :1] - DESCRIBES))
 
 
 def depicted(space: SearchSpace, batch: QueryBatch, chunk: Tensor, regions: bool) -> Tensor:
