@@ -31,6 +31,7 @@ class Ranked(Retriever):
         self.ranking = index.retriever().rank(space, space.link(batch), 2 * K)
 
     def rank(self, space: object, batch: QueryBatch, k: int) -> Ranking:
+        _ = batch.linked  # which a search on a CPU puts off until it is read
         return Ranking(self.ranking.score[:, :k], self.ranking.chunk[:, :k])
 
 

@@ -6,6 +6,7 @@ Stored indexes hold these spellings as terms: a change here is a change of index
 ['2031-04-03', '1200', 'hrb2208']
 """
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -184,6 +185,10 @@ _MAY_START = regex.compile(
     regex.IGNORECASE,
 )
 
+_SIGNS = re.compile(r"[\d+#]")
+_VALUE_WORDS = {*_CARDINALS, *_ORDINALS, *_SCALES}
+"""Every literal holds one of those signs or one of these words."""
+
 _PIECE = r"[\p{Latin}\d]{1,24}+"
 CODE = regex.compile(
     rf"{_START}(?:\p{{Lu}}{{2,6}} #?\d{{2,12}}{_END}(?![.,{_DASH}]\d)"
@@ -226,6 +231,8 @@ def literal_terms(text: str) -> Iterator[tuple[int, int]]:
 
 def question_terms(text: str) -> tuple[list[int], list[int]]:
     """A question's terms, with its literals respelt, and guesses: terms of codes that it may space out."""
+    if text.isascii() and not _SIGNS.search(text) and _VALUE_WORDS.isdisjoint(split_words(text.lower())):
+        return terms(text), []  # as below, several times as fast
     text = unicodedata.normalize("NFKC", text)
     literals, has_digit = list(find_literals(text)), _DIGIT.search(text)
     if not literals and not has_digit:

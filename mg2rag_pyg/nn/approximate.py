@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-SCANNED = 180
-"""A query reads this many rows for each root of their number: 40% of 200,000, and 6% of 8,000,000."""
+SCANNED = 160
+"""A query reads this many rows for each root of their number: 36% of 200,000, and 6% of 8,000,000."""
 
 _MOST_CELLS, _SAMPLES_A_CELL, _ITERATIONS = 2048, 48, 6
 _STRETCH = 4  # of the direction that all vectors share
@@ -25,7 +25,7 @@ class ApproximateIndex:
 
     Embeddings crowd around their mean μ, and a query is mostly μ too, so a code's error along μ would
     outweigh all others. Rows are therefore centred and stretched along μ, and queries shrunk to match,
-    which leaves each query's products in the same order.
+    which leaves each query's products in the same order. Cells are found with that direction left out.
 
     Attributes:
         centre: μ [D].
@@ -47,9 +47,11 @@ class ApproximateIndex:
         chosen = torch.randperm(len(vectors), generator=torch.Generator().manual_seed(0))
         sample, codes = vectors[chosen[: _SAMPLES_A_CELL * cells]].float(), 2 * -(-vectors.size(1) // 4)
         index = faiss.index_factory(2 * codes, f"IVF{cells},PQ{codes}x4fs", faiss.METRIC_INNER_PRODUCT)
-        index.cp.niter, index.cp.min_points_per_centroid = _ITERATIONS, 1
         index.pq.cp.min_points_per_centroid = 1
         made = cls(index, sample.mean(0), _fingerprints(vectors), len(vectors))
+        centres = faiss.Kmeans(index.d, cells, niter=_ITERATIONS, spherical=True, min_points_per_centroid=1)
+        centres.train(made._stretched(sample - made.centre, 0))
+        index.quantizer.add(centres.centroids)
         index.train(made._stretched(sample - made.centre, _STRETCH))
         made._add(vectors, torch.arange(len(vectors)))
         return made

@@ -62,7 +62,7 @@ class VectorTable:
         Rows outside `allowed` [N], which must not be edited afterwards, come last with a cosine of -inf.
         """
         self._check(queries)
-        if allowed is not None and self._index and (narrowed := self._narrow(allowed)):
+        if allowed is not None and allowed.is_cpu and (narrowed := self._narrow(allowed)):
             rows, table = narrowed
             cosine, best = table.search(queries, k)
             missing = 0, min(k, len(self)) - cosine.size(1)
@@ -136,7 +136,8 @@ class VectorTable:
         """The allowed rows and a table of them, if they are few. It is kept for as long as the mask is."""
         if allowed not in self._narrowed:
             rows = allowed.nonzero()[:, 0]
-            few = len(rows) < APPROXIMATE_FROM
+            worth_a_copy = self.vectors.numel() > SMALL and len(rows) < len(self) / 4
+            few = len(rows) < APPROXIMATE_FROM and (worth_a_copy or self._index)
             self._narrowed[allowed] = (rows, VectorTable(self.vectors[rows])) if few else None
         return self._narrowed[allowed]
 

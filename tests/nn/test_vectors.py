@@ -74,7 +74,7 @@ def test_duplicates_come_in_row_order(device, int8):
 
 
 @on_every_scan
-@pytest.mark.parametrize("n", [20, 3000])
+@pytest.mark.parametrize("n", [20, 3000, 20000])
 def test_filter_applies_before_the_top_k(device, int8, n):
     allowed = torch.zeros(n, dtype=torch.bool, device=device)
     allowed[[2, 11, n - 1]] = True
