@@ -1,30 +1,34 @@
-"""Choose the default retriever's constants on train splits, by a grid search over one setting at a time.
+"""Choose the default retriever's settings on train splits, by a grid search over one setting at a time.
 
     python eval/tune.py --data DATASETS --indexes INDEXES --stage chains    (or graph, pictures)
 
 The objective is the mean over datasets of a smoothed recall. It prints the settings that it would change.
+A set with no finished index in INDEXES is left out.
 """
 
 import argparse
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
 
-import torch
-from results import locate
-from torch import Tensor
+from results_sets import SETS, index_name, load_set
+from results_vectors import keep_vectors
 
-from mg2rag_pyg import Index, Query
+from mg2rag_pyg import Hit, Index, Query
 from mg2rag_pyg.evaluation import Dataset, load_dataset
-from mg2rag_pyg.graph.columns import Items
-from mg2rag_pyg.retrieval import QueryBatch
-from mg2rag_pyg.retrieval.padded import repeats
+from mg2rag_pyg.evaluation.batches import batched
+from mg2rag_pyg.evaluation.corpus import is_finished
+from mg2rag_pyg.evaluation.dataset import Question
+from mg2rag_pyg.evaluation.metrics import covers
 from mg2rag_pyg.retrieval.settings import MG2RAGSettings
 
 GRID = [0, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 30]
 TEXT_SETS = ["2wiki", "hotpotqa", "musique", "scifact", "multihop-train", "hotpotqa-untitled"]
-PICTURE_SETS = ["birds", "things", "scenes", "photo-hops", "facts"]
+PICTURE_SETS = ["birds", "things", "scenes-name", "scenes-crop", "photo-hops", "facts"]
 PICTURES = ["seed_images", "seed_photo", "grounding_edges", "chain_pictures", "chain_photo"]
 REALS = [
     name
@@ -38,52 +42,42 @@ STAGES = {
     "chains": [name for name in REALS if name.startswith(("chain_", "link_"))],
     "pictures": PICTURES,
 }
+DEPTH = 20  # hits, past which a gold document earns nothing
+NOISE = 0.02  # points of the objective that count as no gain
 
 
 class Split:
-    """One dataset's questions."""
+    """One dataset's questions, encoded once, and the rank `k` at which its recall is judged."""
 
-    def __init__(self, index: Index, dataset: Dataset, batch: QueryBatch) -> None:
-        self.name, self.index = dataset.name, index
-        self.rows = [kind[at : at + 32] for kind in batch.rows_by_kind() for at in range(0, len(kind), 32)]
-        self.batches = [batch[rows] for rows in self.rows]
-        number = {id: number for number, id in enumerate(index.ids)}
-        self.unit = index.graph["chunk"].document
-        gold = [torch.tensor([number[id] for id in question.gold]) for question in dataset.questions]
-        self.k = {"birds": 1, "things": 1, "scenes": 10}.get(self.name, 5)
-        if dataset.questions[0].passages:  # rank chunks, and take the first answering passage as the gold
-            chunks, self.unit, self.k = (
-                Items.of(index.searcher.snapshot.rows, "chunks"),
-                torch.arange(len(self.unit)),
-                1,
-            )
-            gold = [
-                torch.from_numpy(
-                    (chunks.document == number[id]) & (chunks["start"] <= (a + b) / 2)
-                ).nonzero()[-1]
-                for id, a, b in (question.passages[0] for question in dataset.questions)
-            ]
-        self.gold = torch.nn.utils.rnn.pad_sequence(gold, batch_first=True, padding_value=-2)
-        self.gold = self.gold[[row for rows in self.rows for row in rows]]
+    def __init__(self, name: str, index: Index, dataset: Dataset, k: int) -> None:
+        self.name, self.index, self.k, self.batches = name, index, k, batched(dataset.questions)
 
-    @torch.no_grad()
-    def ranks(self, s: MG2RAGSettings) -> Tensor:
-        """[questions, gold] each gold document's rank, or infinity."""
-        retriever, found = self.index.retriever(s.model_dump()), []
-        for batch, gold in zip(self.batches, self.gold.split(list(map(len, self.rows))), strict=True):
-            chunk = retriever.rank(retriever.space, retriever.space.link(batch), 40).chunk
-            document = self.unit[chunk].masked_fill(chunk < 0, -1)
-            rank = (~repeats(document)).cumsum(1).float()
-            found.append(rank[:, None].where(document[:, None] == gold[:, :, None], torch.inf).amin(2))
-        return torch.cat(found)
-
-    def mean(self, credit: Tensor) -> float:
-        return 100 * float((credit.sum(1) / (self.gold >= 0).sum(1)).mean())
+    def ranks(self, settings: MG2RAGSettings) -> Iterator[list[float]]:
+        """For each question, the ranks of its gold."""
+        for batch in self.batches:
+            by_document = not batch.questions[0].passages
+            found = batch.search(self.index, DEPTH, retriever=settings.model_dump(), group=by_document)
+            yield from map(gold_ranks, batch.questions, found)
 
     def measure(self, settings: MG2RAGSettings) -> tuple[float, float]:
-        """Recall at k, smoothed over the ranks around k and exact."""
-        rank = self.ranks(settings)
-        return self.mean(1 / (1 + ((rank - 1) / (self.k - 0.5)) ** 3)), self.mean(rank <= self.k)
+        """Recall at k in percent: smoothed over the ranks around k, and exact."""
+        ranks = list(self.ranks(settings))
+
+        def mean(credit: Callable[[float], float]) -> float:
+            return 100 * fmean(fmean(map(credit, own)) for own in ranks)
+
+        return mean(lambda rank: 1 / (1 + ((rank - 1) / (self.k - 0.5)) ** 3)), mean(lambda r: r <= self.k)
+
+
+def gold_ranks(question: Question, hits: Sequence[Hit]) -> list[float]:
+    """The rank of the first answering passage if any is marked, or else of each gold document."""
+
+    def first(wanted: list[bool]) -> float:
+        return wanted.index(True) + 1 if any(wanted) else float("inf")
+
+    if question.passages:
+        return [first([covers(hit, question.passages) for hit in hits])]
+    return [first([hit.document_id == id for hit in hits]) for id in question.gold]
 
 
 def tune(
@@ -107,7 +101,7 @@ def tune(
                     break
                 trial = settings.model_copy(update={name: step})
                 found, recalls = measure(trial)
-                if found < value + 0.02:  # a smaller gain is noise
+                if found < value + NOISE:
                     break
                 settings, value = trial, found
                 log(f"{name}: {step}  {value:.2f} ({recalls})")
@@ -131,21 +125,37 @@ def with_names(dataset: Dataset) -> Dataset:
     return replace(dataset, questions=questions)
 
 
-def main() -> None:
+def load_splits(args: argparse.Namespace, work: Path) -> Iterator[Split]:
+    for name in [*(PICTURE_SETS if args.stage == "pictures" else TEXT_SETS), "birds-questions"]:
+        folder = args.indexes / (index_name(name) if name in SETS else name)
+        if not is_finished(folder):
+            print(f"{name}: no index in {args.indexes}, so left out", file=sys.stderr)
+            continue
+        if name in SETS:
+            dataset = load_set(name, args.data, work, "train", None)
+            k = int(SETS[name].measure.partition("@")[2])
+        else:
+            dataset, k = load_dataset(args.data / name, "train"), 5
+        if name == "birds-questions" and args.stage != "pictures":
+            dataset = with_names(dataset)
+        index = Index.open(folder, device="cpu")
+        if args.vectors:
+            keep_vectors(index, args.vectors)
+        yield Split(name, index, dataset, k)
+
+
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="a folder of datasets")
     parser.add_argument("--indexes", type=Path, required=True, help="their indexes, under the same names")
     parser.add_argument("--stage", choices=STAGES, required=True)
     parser.add_argument("--rounds", type=int, default=2)
-    args = parser.parse_args()
-    splits = []
-    for name in [*(PICTURE_SETS if args.stage == "pictures" else TEXT_SETS), "birds-questions"]:
-        dataset = load_dataset(locate(name, args.data, args.indexes / "results"), "train")
-        if name == "birds-questions" and args.stage != "pictures":
-            dataset = with_names(dataset)
-        index = Index.open(args.indexes / name.removesuffix("-questions"), device="cpu")
-        splits.append(Split(index, dataset, index.encode([question.query for question in dataset.questions])))
-    chosen = tune(splits, MG2RAGSettings(), STAGES[args.stage], args.rounds)
+    parser.add_argument("--vectors", type=Path, help="keep encoded queries in this folder, and reuse them")
+    args = parser.parse_args(argv)
+    with TemporaryDirectory() as work:
+        if not (splits := list(load_splits(args, Path(work)))):
+            sys.exit(f"{args.indexes} has no index to tune on")
+        chosen = tune(splits, MG2RAGSettings(), STAGES[args.stage], args.rounds)
     print(chosen.model_dump(exclude_defaults=True))
 
 

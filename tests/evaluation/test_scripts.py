@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from mg2rag_pyg.evaluation import evaluate, load_dataset
+from mg2rag_pyg.evaluation.corpus import prepare
 
 EVAL = Path(__file__).parents[2] / "eval"
 
@@ -26,6 +27,22 @@ def test_the_bird_questions_lay_out_in_disjoint_halves(script, tmp_path):
     assert not {id for q in train for id in q.gold} & {id for q in test for id in q.gold}
     assert not {q.query.image for q in train} & {q.query.image for q in test}
     assert all({passage.document_id for passage in q.passages} == set(q.gold) for q in train + test)
+
+
+@pytest.mark.parametrize(("stage", "name"), [("chains", "2wiki"), ("pictures", "things")])
+def test_tuning_runs_on_the_sets_that_have_an_index(
+    script, benchmark_folder, tmp_path, fakes, capsys, monkeypatch, stage, name
+):
+    tune = script("tune")
+    monkeypatch.setitem(tune.STAGES, stage, tune.STAGES[stage][:1])
+    data = shutil.copytree(benchmark_folder, tmp_path / "data" / name)
+    labels = (data / "qrels/test.tsv").read_text().splitlines(keepends=True)
+    sound = [label for label in labels if not label.startswith(("damaged", "blank", "formula"))]
+    (data / "qrels/train.tsv").write_text("".join(sound))
+    prepare(tmp_path / "indexes" / name, load_dataset(data, "train"))
+    tune.main(["--data", str(data.parent), "--indexes", str(tmp_path / "indexes"), "--stage", stage])
+    printed = capsys.readouterr()
+    assert printed.out.startswith(f"{name}\nstart: ") and "birds-questions: no index" in printed.err
 
 
 def test_the_results_page_is_measured(script, benchmark_folder, tmp_path, fakes, monkeypatch):
