@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..documents import Query
 from ..graph.edits import tracked
-from ..graph.schema import CHUNK, VECTORS
+from ..graph.schema import CHUNK, IMAGE, VECTORS
 from ..nn import vectors
 from ..storage.snapshot import Snapshot, read_snapshot
 from .lookup.shelf import Stocking
@@ -45,7 +45,10 @@ def _vectors(snapshot: Snapshot, table: tuple[str, str]) -> Tensor:
 
 def _rehearse(searcher: Searcher) -> None:
     """A search by the default retriever, with its chains, asks the shelf for every table that it needs."""
-    chunks = searcher.snapshot.graph[CHUNK]
-    batch = QueryBatch([Query(chunks.text[0] or "a")], chunks.x[:1].float())
-    for hits in searcher.search(batch, 1, searcher.retriever("mg2rag"), None, group=False, fold=True):
-        hits.subgraph()
+    graph = searcher.snapshot.graph
+    joint = graph[CHUNK].joint[:1].float() if "joint" in graph[CHUNK] else None
+    query = Query("a question", None if joint is None else b"never decoded")
+    batch = QueryBatch([query], graph[CHUNK].x[:1].float(), joint if graph[IMAGE].num_nodes else None, joint)
+    [hits] = searcher.search(batch, 1, searcher.retriever("mg2rag"), None, group=False, fold=True)
+    for hit in hits:
+        _ = hit.chain

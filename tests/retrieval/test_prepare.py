@@ -5,8 +5,9 @@ import random
 
 import pytest
 from corpus import build, reopen
+from fakes import COLOURS, picture
 
-from mg2rag_pyg import Document
+from mg2rag_pyg import Document, Query
 from mg2rag_pyg.errors import StorageError
 from mg2rag_pyg.nn import vectors
 from mg2rag_pyg.nn.approximate import ApproximateIndex
@@ -63,6 +64,26 @@ def test_a_search_maps_what_the_commit_stored_and_writes_nothing(folder, monkeyp
     monkeypatch.setattr(ApproximateIndex, "candidates", lambda *own: asked.append(1) or candidates(*own))
     assert ranked(reopen(folder, device="cpu")) == expected
     assert len(asked) >= 2 and files(folder) == before
+
+
+@pytest.mark.parametrize("colours", [COLOURS, ()])
+def test_a_photo_search_builds_no_table_either(tmp_path, monkeypatch, colours):
+    pictured = [Document(own, f"A {own} flag.", own.title(), [picture(own)]) for own in colours]
+    build([*documents(NAMES), *pictured], tmp_path, device="cpu", config={"photo_search": "always"}).close()
+
+    def found():
+        queries = [Query(image=picture("red")), Query("Which flag?", picture("blue")), Query("a red flag")]
+        results = reopen(tmp_path, device="cpu", approximate=False).search(queries, 3)
+        return [[(hit.document_id, hit.score) for hit in hits] for hits in results]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shelf.Shelf, "files", [])
+        expected = found()
+    tensors = shelf.Shelf.tensors
+    monkeypatch.setattr(
+        shelf.Shelf, "tensors", lambda self, name, _: tensors(self, name, lambda: pytest.fail(name))
+    )
+    assert found() == expected
 
 
 def test_a_history_ranks_as_a_fresh_build_and_leaves_no_earlier_file(folder, tmp_path):

@@ -79,7 +79,8 @@ def _best_views(
         cosine = space.table("images", "joint").score(batch.photo[query], image[:, None])[:, 0]
         slot = slot.masked_fill(cosine >= SAME_PICTURE, 0)
     chosen = pad(region, (1, 0), value=-1).gather(1, slot[:, None])[:, 0].cpu()
-    boxes = torch.cat([space.graph.region_box.cpu(), torch.tensor([[0.0, 0, 1, 1]])])[chosen]
+    boxes = torch.tensor([0.0, 0, 1, 1]).repeat(len(chosen), 1)
+    boxes[chosen >= 0] = space.graph.region_box.cpu()[chosen[chosen >= 0]].float()
     fits = whole.lerp(part, REGION_SHARE).tolist()
     return [
         (fit, tuple(box) if batch.photo is not None or fit >= DESCRIBES - 1 else None)

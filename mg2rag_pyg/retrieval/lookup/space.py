@@ -170,18 +170,20 @@ class SearchSpace:
 
     def _table(self, level: str, space: str) -> VectorTable:
         owner, name = VECTORS[level, space]
-        stored = store_of(self.graph, owner).get(name) if self.has_joint or space == "text" else None
+        held = store_of(self.graph, owner).get(name) if self.has_joint or space == "text" else None
 
         def build() -> VectorTable:
-            if stored is None:
+            if held is None:
                 return VectorTable(torch.empty(0, 0, dtype=torch.float16), self.device)
-            vectors = stored[self._distinct_names[1]] if level == "names" else stored
+            vectors = held
+            if level == "names":
+                [vectors] = self.shelf.tensors("name vectors", lambda: [held[self._distinct_names[1]]])
             forced = self.graph.get("search_approximate")
             return VectorTable(
                 vectors, self.device, partial(self._approximate, f"{level}-{space}", forced=forced)
             )
 
-        return self._once((level, space), [stored, store_of(self.graph, None).get("name_entity")], build)
+        return self._once((level, space), [held, store_of(self.graph, None).get("name_entity")], build)
 
     @cached_property
     def _distinct_names(self) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """How much pictures and chunks are like a query's photo."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -98,6 +99,11 @@ class Looks(NamedTuple):
 
 def chunk_looks(space: SearchSpace) -> Looks:
     """For `SearchSpace.derived`."""
+    name, prototypes, *others = space.shelf.tensors("looks", partial(_looks, space))
+    return Looks(name, VectorTable(prototypes, space.device), *others)
+
+
+def _looks(space: SearchSpace) -> tuple[Tensor, ...]:
     holding, showing = space.chunk_entities, space.chunk_images
     chunk, edge = holding.flat(torch.arange(space.num_chunks, device=space.device))
     role, name = holding.values["role"][edge], space.entity_name[holding.target[edge]]
@@ -119,7 +125,7 @@ def chunk_looks(space: SearchSpace) -> Looks:
         prototypes = normalize(prototypes - centre)
     row = (shown.cumsum(0) - 1).masked_fill(~shown, -1)
     illustrated = torch.sigmoid(3 * (fit - _ILLUSTRATES)) * (shown & (topic >= 0))
-    return Looks(topic, VectorTable(prototypes.half(), space.device), centre, row, count, illustrated, ease)
+    return topic, prototypes.half(), centre, row, count, illustrated, ease
 
 
 def likeness(space: SearchSpace, batch: QueryBatch, chunk: Tensor, regions: bool) -> Tensor:

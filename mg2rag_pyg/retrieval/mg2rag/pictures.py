@@ -9,7 +9,7 @@ from ...graph.ragged import with_padding
 from ...graph.schema import IMAGE
 from ..baselines import shown_images
 from ..lookup.match import Match
-from ..lookup.space import SearchSpace
+from ..lookup.space import SearchSpace, stored
 from ..padded import best
 from ..queries import QueryBatch
 from .memo import once_a_batch
@@ -62,6 +62,7 @@ def at_chunks(space: SearchSpace, pictures: Pictures, chunk: Tensor, fill: float
     return pictures.score[:, None].where(shown, fill).amax(2)
 
 
+@stored
 def _placements(space: SearchSpace) -> Tensor:
     """A key for each edge from a chunk to an image, ascending. No pair with padding has one of them."""
     chunk, image = shown_images(space)
@@ -77,6 +78,7 @@ def text_direction(space: SearchSpace, text: Tensor) -> Tensor:
     return (text.float() - space.derived(_average_text)) * (text.size(-1) ** 0.5 / _JOINT_SPREAD)
 
 
+@stored
 def _average_text(space: SearchSpace) -> Tensor:
     def mean(level: str) -> Tensor:
         vectors = space.table(level, "joint").vectors
@@ -114,6 +116,7 @@ def depicted(space: SearchSpace, batch: QueryBatch, chunk: Tensor, regions: bool
     return (fit - excess) * space.derived(_picture_share)[chunk]
 
 
+@stored
 def _picture_share(space: SearchSpace) -> Tensor:
     """[C + 1] how far a chunk's pictures are its content, given all the text that each one belongs to.
 
