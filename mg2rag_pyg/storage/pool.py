@@ -98,22 +98,25 @@ class Pool:
 
     def known_names(self, selection: Selection) -> dict[str, Tensor]:
         """The joint vectors at hand for the names of these rows' entities."""
-        known: dict[str, Tensor] = {}
         everything = pa.concat_tables(self._listings)
         holders = everything["segment"].filter(everything["joint"]).unique().to_pylist()
         if not holders:
-            return known
+            return {}
+        at_hand = pa.concat_tables(map(self._embedded_names, holders))
         blocks = (block.read(["entities"])["entities"] for block in selection.blocks())
-        names = [pc.struct_field(pc.list_flatten(own), "name").unique() for own in blocks]
-        wanted = pa.chunked_array(names).unique()
-        for rows in (read_rows(self._files[segment]) for segment in holders):
-            entities, named = Items.of(rows, "entities"), Items.of(rows, "names")
-            spelled = entities.values.field("name").take(named.refers("entity", entities))
-            slot = pc.index_in(spelled, wanted).fill_null(-1).to_numpy()
-            distinct, first = np.unique(slot, return_index=True)
-            chosen = np.unique(named.document[first[distinct >= 0]])
-            known |= name_vectors(pa.table(rows.select(["entities", "names", "names_joint"]).take(chosen)))
+        wanted = pa.chunked_array([pc.struct_field(pc.list_flatten(own), "name").unique() for own in blocks])
+        found = at_hand.take(pc.index_in(wanted, at_hand["name"]).drop_null().unique())
+        known: dict[str, Tensor] = {}
+        for block in Selection(found, self._files).blocks():
+            known |= name_vectors(block.read(["entities", "names", "names_joint"]))
         return known
+
+    def _embedded_names(self, segment: int) -> pa.Table:
+        """Each `name` that has a joint vector in a segment, with its `segment` and `row`."""
+        rows = read_rows(self._files[segment])
+        entities, names = Items.of(rows, "entities"), Items.of(rows, "names")
+        spelled = entities.values.field("name").take(names.refers("entity", entities))
+        return pa.table({"name": spelled, "segment": np.full(len(names), segment), "row": names.document})
 
     def adopt_moved(self, blocks: Iterable[list[Document]]) -> set[str]:
         """The documents of which only the id is new. Each takes the row that it had under its old id.

@@ -37,9 +37,8 @@ def open_writer(folder: Path, merging: bool = False) -> Iterator["Writer"]:
     foreign = folder.exists() and not (folder / MANIFEST).is_file()
     if foreign and (not folder.is_dir() or {path.name for path in folder.iterdir()} - {_LOCK, _PENDING}):
         raise StorageError(f"{folder} exists and is not an index, so it is left as it is")
-    for link in filter(
-        Path.is_symlink, (folder / name for name in (_LOCK, _MERGING, _PENDING, "images", SEARCH))
-    ):
+    written = (folder / name for name in (_LOCK, _MERGING, _PENDING, "images", SEARCH))
+    for link in filter(Path.is_symlink, written):
         raise StorageError(f"{link} is a link, and nothing outside the index is written or deleted")
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     lock, merge_lock = FileLock(folder / _LOCK, timeout=0), FileLock(folder / _MERGING)
@@ -175,7 +174,7 @@ class Writer:
 
     def keep(self, entry: Path) -> None:
         """Spare a journal entry, and its images, in the next `sweep`."""
-        self._kept |= {entry.name, *(f"{digest}.jpg" for digest in image_digests(read_rows(entry)))}
+        self._kept |= {entry.name, *_image_files(read_rows(entry))}
 
     def discard(self, entry: Path) -> None:
         _delete([entry])
@@ -187,9 +186,8 @@ class Writer:
             documents = self._durable(lambda path: selection.write(path, manifest.config.parser))
             graph = self._durable(lambda path: write_graph(path, documents))
             shutil.copymode(documents, graph)  # safetensors ignores the umask
-            manifest = self._put(
-                manifest.model_copy(update={"recent": None}), documents=documents, graph=graph
-            )
+            manifest = manifest.model_copy(update={"recent": None})
+            manifest = self._put(manifest, documents=documents, graph=graph)
             checked_files(self.folder, manifest).record()
         self.write_manifest(manifest)
 
@@ -214,11 +212,10 @@ class Writer:
 
         Returns the files that could not be deleted, because they are in use.
         """
-        digests = image_digests(*snapshot.segments) if self._stray_images else ()
-        images = (f"{digest}.jpg" for digest in digests)
-        return self._delete_unused(
-            {*self._kept, *snapshot.manifest.files.values(), *images}, self._stray_images
-        )
+        used = {*self._kept, *snapshot.manifest.files.values()}
+        if self._stray_images:
+            used.update(_image_files(*snapshot.segments))
+        return self._delete_unused(used, images=self._stray_images)
 
     def delete_superseded(self) -> None:
         """Delete the data files of earlier commits, and leave the journal and the images."""
@@ -236,6 +233,10 @@ class Writer:
     def _drop_empty_pending(self) -> None:
         with suppress(OSError):
             self.pending.rmdir()
+
+
+def _image_files(*segments: pa.RecordBatch) -> list[str]:
+    return [f"{digest}.jpg" for digest in image_digests(*segments)]
 
 
 def _delete(paths: Iterable[Path]) -> list[Path]:
