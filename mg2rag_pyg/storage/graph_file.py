@@ -1,10 +1,11 @@
 """The graph's file: every tensor of the assembled `HeteroData`, under `<node or edge type>/<attribute>`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pyarrow as pa
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch_geometric.data import HeteroData
 
 from ..graph.assemble import add_postings, incidence, nodes_and_edges
@@ -26,9 +27,9 @@ def write_graph(path: Path, rows_file: Path) -> None:
     save_file({name: value.contiguous() for name, value in tensors.items()}, path)
 
 
-def read_graph(path: Path, rows: pa.RecordBatch) -> HeteroData:
-    """What `assemble(rows)` gave, memory-mapped. It is not yet checked."""
-    graph, tensors = HeteroData(), load_file(path)
+def stored_graph(stored: Mapping[str, torch.Tensor], rows: pa.RecordBatch) -> HeteroData:
+    """What `assemble(rows)` gave, from its file's tensors. It is not yet checked."""
+    graph, tensors = HeteroData(), dict(stored)
     chunks, sentences, _, images, regions = (len(Items.of(rows, level)) for level in LEVELS)
     entities = tensors[f"{ENTITY}/key"].numel()
     for kind, count in ((CHUNK, chunks), (IMAGE, images), (ENTITY, entities)):

@@ -50,7 +50,6 @@ def _merged_in_private(snapshot: Snapshot) -> Snapshot:
         shutil.rmtree(scratch, ignore_errors=True)  # mapped files stay readable
         if scratch.exists():
             atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    own.graph.folder = str(snapshot.folder)
     return replace(own, folder=snapshot.folder)
 
 

@@ -5,11 +5,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..errors import StorageError
@@ -18,7 +21,7 @@ from ..graph.columns import Items
 from ..graph.edits import tracked
 from ..graph.features import attach_rows
 from .checked import Checked
-from .graph_file import read_graph
+from .graph_file import stored_graph
 from .manifest import FORMAT, MANIFEST, Manifest, read_manifest
 from .rows_file import checksum, read_rows
 from .validate import check_fit
@@ -28,15 +31,27 @@ from .validate import check_fit
 class Snapshot:
     """One committed state, memory-mapped. It stays whole when a writer commits the next.
 
-    `recent` holds the documents that were added since `rows` and `graph` were written, if any were. A search
-    needs them `merged`.
+    Attributes:
+        tensors: Those of the graph's file. Format 1 has none that are of use.
+        recent: The documents that were added since `rows` and the graph were written, if any were. A search
+            needs them `merged`.
     """
 
     folder: Path
     manifest: Manifest
     rows: pa.RecordBatch
-    graph: HeteroData
-    recent: pa.RecordBatch | None = None
+    tensors: dict[str, Tensor] | None
+    recent: pa.RecordBatch | None
+
+    @cached_property
+    @tracked()
+    def graph(self) -> HeteroData:
+        """The graph of `rows`. An update never asks for it."""
+        graph = assemble(self.rows) if self.tensors is None else stored_graph(self.tensors, self.rows)
+        attach_rows(graph, self.rows, self.manifest.joint)
+        graph.commit, graph.encoders = self.manifest.documents, self.manifest.models
+        graph.folder = str(self.folder)
+        return graph
 
     @property
     def segments(self) -> list[pa.RecordBatch]:
@@ -149,23 +164,20 @@ def _load(folder: Path, manifest: Manifest, recheck: bool) -> Snapshot:
 def _map(folder: Path, manifest: Manifest, check: bool) -> Snapshot:
     with _reading(folder, manifest, "documents", check) as documents:
         rows = read_rows(documents, check)
-    if manifest.format < FORMAT:  # its stored graph is of no use, and the folder may be read-only
-        graph = assemble(rows)
-    else:
+    tensors = recent = None
+    if manifest.format == FORMAT:
         with _reading(folder, manifest, "graph", check) as path:
-            graph = read_graph(path, rows)
-    try:
-        attach_rows(graph, rows, manifest.joint)
-        if check:
-            check_fit(graph, rows)
-    except (ValueError, RuntimeError, AttributeError, TypeError) as error:
-        raise StorageError(f"{documents} or {manifest.files['graph']} is corrupt: {error}") from error
-    graph.commit, graph.folder, graph.encoders = manifest.documents, str(folder), manifest.models
-    recent = None
+            tensors = load_file(path)
     if manifest.recent:
         with _reading(folder, manifest, "recent", check=True) as path:
             recent = read_rows(path, check=True)
-    return Snapshot(folder, manifest, rows, graph, recent)
+    snapshot = Snapshot(folder, manifest, rows, tensors, recent)
+    if check:
+        try:
+            check_fit(snapshot.graph, rows)
+        except (ValueError, LookupError, RuntimeError, AttributeError, TypeError) as error:
+            raise StorageError(f"{documents} or {manifest.files['graph']} is corrupt: {error}") from error
+    return snapshot
 
 
 @contextmanager
