@@ -19,7 +19,7 @@ class _Counts(NamedTuple):
     term_key: np.ndarray  # [terms] ascending
     frequency: np.ndarray  # [terms] the number of postings
     chunk: np.ndarray  # [postings]
-    count: np.ndarray  # [postings] how often the chunk has the term
+    times: np.ndarray  # [postings] how often the chunk has the term
     sentences: np.ndarray  # [postings]
     length: np.ndarray  # [chunks] in terms
 
@@ -46,7 +46,7 @@ def postings(rows: pa.RecordBatch) -> dict[str, np.ndarray]:
         shift = unfilled[term] - (block.frequency.cumsum() - block.frequency)
         place = np.arange(len(chunk)) + shift.repeat(block.frequency)
         key[place] = term.repeat(block.frequency) * posting_stride(len(length)) + chunk
-        weight[place] = block.count / (block.count + _K1 * (1 - _B + _B * relative_length[chunk]))
+        weight[place] = block.times / (block.times + _K1 * (1 - _B + _B * relative_length[chunk]))
         sentences[place] = block.sentences
         unfilled[term] += block.frequency
         first_chunk += len(block.length)
@@ -78,7 +78,7 @@ def _count(rows: pa.RecordBatch) -> _Counts:
         term_key=term_key,
         frequency=np.bincount(pairs.index[0], minlength=len(term_key)),
         chunk=pairs.index[1].astype(np.int32),
-        count=pairs.counts().astype(np.int32),
+        times=pairs.counts().astype(np.int32),
         sentences=pairs.reduce(np.bitwise_or, bit),
         length=np.bincount(chunk[: len(chunk) - len(literals)], minlength=len(chunks)),
     )

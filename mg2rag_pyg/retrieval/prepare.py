@@ -10,6 +10,7 @@ from ..documents import Query
 from ..graph.edits import tracked
 from ..graph.schema import CHUNK, IMAGE, VECTORS
 from ..nn import vectors
+from ..storage.capacity import release_memory
 from ..storage.snapshot import Snapshot, read_snapshot
 from .lookup.shelf import Stocking
 from .lookup.space import SearchSpace
@@ -34,8 +35,10 @@ def _stock(shelf: Stocking, snapshot: Snapshot) -> None:
     """Each step maps the index anew, so that the pages which it read leave the memory with it."""
     large = [table for table in VECTORS if len(_vectors(snapshot, table)) >= vectors.APPROXIMATE_FROM]
     for table in large:
+        release_memory()
         shelf.stock_approximate("-".join(table), _vectors(read_snapshot(snapshot.folder), table))
     if large:
+        release_memory()
         _rehearse(Searcher(read_snapshot(snapshot.folder), CPU, shelf=shelf))
 
 

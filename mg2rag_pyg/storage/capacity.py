@@ -1,10 +1,11 @@
-"""The limit on an index's size: a commit must fit in the memory of the machine that makes it."""
+"""A commit must fit in the memory of the machine that makes it, which limits an index's size."""
 
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import psutil
+import pyarrow as pa
 
 from ..errors import InputError
 
@@ -18,6 +19,12 @@ def machine_memory() -> int:
     with suppress(OSError, ValueError):
         return min(total, int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
     return total
+
+
+def release_memory() -> None:
+    """Give the system back what Arrow and NumPy have freed. Their allocators would keep gigabytes of it."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
 
 
 def check_size(documents: int, text_bytes: int) -> None:

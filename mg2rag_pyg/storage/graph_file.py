@@ -11,12 +11,14 @@ from torch_geometric.data import HeteroData
 from ..graph.assemble import add_postings, incidence, nodes_and_edges
 from ..graph.columns import LEVELS, Items
 from ..graph.schema import CHUNK, ENTITY, IMAGE
+from .capacity import release_memory
 from .rows_file import read_rows
 
 
 def write_graph(path: Path, rows_file: Path) -> None:
     """Assemble the graph of a file's rows, and store it. An incidence matrix is stored as its indices."""
     graph = nodes_and_edges(read_rows(rows_file))
+    release_memory()
     add_postings(graph, read_rows(rows_file))  # mapped anew, which frees what the first step read
     tensors = {}
     owners = ["", *graph.node_types, *map(",".join, graph.edge_types)]

@@ -17,7 +17,7 @@ _NO_RESERVE = 0x4000  # MAP_NORESERVE, without which Linux maps no file that is 
 
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def map_file(path: Path) -> pa.Buffer:

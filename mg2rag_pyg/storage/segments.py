@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from ..extraction.config import ParserConfig
 from ..extraction.schema import SCHEMA, VECTOR_COLUMNS
 from ..graph.columns import Items
+from .capacity import release_memory
 from .migration import complete_rows
 from .rows_file import map_file, read_rows, write_rows
 
@@ -94,7 +95,7 @@ class Selection:
         lengths = self._vector_lengths()
         columns |= zip(VECTOR_COLUMNS, map(_blank_vectors, lengths), strict=True)
         write_rows(path, pa.record_batch([columns.pop(name) for name in SCHEMA.names], schema=SCHEMA))
-        pa.default_memory_pool().release_unused()
+        release_memory()
         starts = _vector_starts(path)
         with path.open("r+b", buffering=2**20) as file:
             for column, start in starts.items():
@@ -137,7 +138,7 @@ def _joined(tables: Iterable[pa.Table], names: Sequence[str]) -> dict[str, pa.Ar
     columns = {}
     for name in names:
         columns[name] = pa.chunked_array(parts.pop(name), SCHEMA.field(name).type).combine_chunks()
-        pa.default_memory_pool().release_unused()
+        release_memory()
     return columns
 
 

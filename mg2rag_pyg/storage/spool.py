@@ -2,7 +2,7 @@
 
 import json
 from array import array
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -68,7 +68,7 @@ def _plain(value: Any) -> Any:
     return vars(value) if isinstance(value, Figure | Link | Section) else value.__fspath__()
 
 
-def _read(path: Path, starts: Sequence[int]) -> list[Document]:
+def _read(path: Path, starts: Iterable[int]) -> list[Document]:
     documents = []
     with path.open("rb") as file:
         for start in starts:

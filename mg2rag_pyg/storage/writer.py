@@ -158,7 +158,7 @@ class Writer:
             for digest, jpeg in dict(zip(digests, jpegs, strict=True)).items():
                 self.write_image(digest, jpeg.as_py())
         check_rows(rows := one_batch(table))
-        manifest = Manifest(config=config, models=identities)
+        manifest = Manifest.model_validate({"config": config, "models": identities})
         rows = rows.replace_schema_metadata({"manifest": manifest.model_dump_json()})
         with _writing(self.folder):
             written = self._durable(lambda path: write_rows(path, rows))
