@@ -43,15 +43,15 @@ def restrict(whole: HeteroData, allowed: Tensor, pairs: "RelatedPairs | None" = 
         if "document" in edges:
             tests.append(torch.isin(edges.document, documents.nonzero()))
         if tests:
-            _keep_edges(graph, kind, torch.stack(tests).all(0))
-    _keep_entries(graph, "region", usable[IMAGE][graph.region_image][graph.region_incidence.indices()[0]])
-    _keep_entries(graph, "sentence", allowed[graph.sentence_chunk][graph.sentence_incidence.indices()[0]])
+            keep_edges(graph, kind, torch.stack(tests).all(0))
+    keep_entries(graph, "region", usable[IMAGE][graph.region_image][graph.region_incidence.indices()[0]])
+    keep_entries(graph, "sentence", allowed[graph.sentence_chunk][graph.sentence_incidence.indices()[0]])
     if "naming_key" in graph:
         _drop_barred_names(graph, documents)
     return graph
 
 
-def _keep_edges(graph: HeteroData, kind: EdgeType, kept: Tensor) -> None:
+def keep_edges(graph: HeteroData, kind: EdgeType, kept: Tensor) -> None:
     """`e_id` gives their positions in the whole graph. Attributes with no row for each edge are dropped."""
     edges, position = graph[kind], kept.nonzero()[:, 0]
     e_id = edges.pop("e_id")[position] if "e_id" in edges else position
@@ -65,8 +65,8 @@ def _keep_edges(graph: HeteroData, kind: EdgeType, kept: Tensor) -> None:
     edges.e_id = e_id
 
 
-def _keep_entries(graph: HeteroData, level: str, kept: Tensor) -> None:
-    """The same for the entries of M_S or M_O."""
+def keep_entries(graph: HeteroData, level: str, kept: Tensor) -> None:
+    """Keep only the `kept` entries of M_S or M_O, whose `level` is "sentence" or "region"."""
     matrix, position = graph[f"{level}_incidence"], kept.nonzero()[:, 0]
     index = torch.stack([ends[position] for ends in matrix.indices()])
     graph[f"{level}_incidence"] = incidence(index, *matrix.shape)
@@ -103,7 +103,7 @@ def _drop_barred_relations(graph: HeteroData, documents: Tensor, pairs: RelatedP
     )
     share = with_padding(stated / pairs.relations, 1)[pairs.of_edge]  # an edge added by hand stays whole
     edges.edge_weight = edges.get("edge_weight", 1) * share
-    _keep_edges(graph, RELATED, share > 0)
+    keep_edges(graph, RELATED, share > 0)
 
 
 def _drop_barred_names(graph: HeteroData, documents: Tensor) -> None:
@@ -130,7 +130,7 @@ def _drop_barred_names(graph: HeteroData, documents: Tensor) -> None:
     unnamed = only_lost(sentence) & ~graph.learned_parsed
     holder, held = graph.sentence_incidence.indices()
     gone = torch.isin(holder * size + held, (sentence * size + entity)[unnamed])
-    _keep_entries(graph, "sentence", ~gone)
+    keep_entries(graph, "sentence", ~gone)
     edge = chunk * size + entity
     for kind, side in ((MENTIONS, 0), (MENTIONED_IN, 1)):
         if kind not in edge_types(graph):
@@ -142,7 +142,7 @@ def _drop_barred_names(graph: HeteroData, documents: Tensor) -> None:
         if kind == MENTIONS:
             changed = torch.isin(key, edge[unnamed])
             edges.sentences = edges.sentences.masked_scatter(changed, _sentence_bits(graph, key[changed]))
-        _keep_edges(graph, kind, edges.role >= 0)
+        keep_edges(graph, kind, edges.role >= 0)
 
 
 def _sentence_bits(graph: HeteroData, edge: Tensor) -> Tensor:

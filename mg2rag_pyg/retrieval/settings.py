@@ -40,6 +40,7 @@ class PaperSettings(PaperSeedSettings):
 
     method: Literal["paper"] = "paper"
     damping: Damping = 0.85
+    authors_graph: bool = False
     solver: Solver = "auto"
 
 

@@ -1,12 +1,15 @@
-"""A seven-node case whose best chunk flips with α, so that a reversed convention shows."""
+"""The authors' ranking. In the seven-node case the best chunk flips with α, so a reversed α shows."""
 
 import pytest
 import torch
+from corpus import build
 from devices import on_every_device
+from fakes import picture
 from torch_geometric.data import HeteroData
 
-from mg2rag_pyg import Query
+from mg2rag_pyg import Document, Query
 from mg2rag_pyg.graph.assemble import incidence
+from mg2rag_pyg.graph.schema import LINKS_TO, MENTIONS, edge_types
 from mg2rag_pyg.retrieval import MG2RAG, QueryBatch
 
 U = torch.tensor([0, 1.2, 0.6, 0.5, 2, 1 / 6, 0])
@@ -83,3 +86,32 @@ def test_a_search_gives_the_same(device, solver, damping):
     seeds, pagerank = paper.propagate(space, space.link(batch))
     assert torch.allclose(flat(seeds), U, atol=1e-5)
     assert torch.allclose(flat(pagerank), torch.tensor(R[damping]), atol=1e-5)
+
+
+def test_a_photo_seeds_the_entities_of_an_opening_where_sentences_have_no_joint_vectors(tmp_path):
+    people = {"red": "Vera Quill", "blue": "Omar Reed", "green": "Ida Marsh"}
+    documents = [Document(colour, f"the {colour} boat of {name}.") for colour, name in people.items()]
+    index = build(documents, tmp_path, config={"photo_search": "always", "photo_text": "near"})
+    assert not len(index.graph.get("sentence_joint", ()))
+    seeds = MG2RAG(index.graph, method="paper")(index.encode([Query(image=picture("blue"))])).seeds
+    assert seeds["multimodal"][list(index.graph["multimodal"].name).index("Omar Reed")] == 1
+
+
+def test_the_authors_graph_has_only_the_names_that_the_parser_found(tmp_path):
+    documents = [
+        Document("mill", "it feeds Vera Quill from deepstore.", "Orme Mill", links=["store"]),
+        Document("store", "it holds oats for Vera Quill.", "deepstore"),
+    ]
+    index = build(documents, tmp_path)
+
+    def mentions(graph):
+        return {
+            (chunk, graph["multimodal"].name[entity])
+            for chunk, entity in graph[MENTIONS].edge_index.T.tolist()
+        }
+
+    theirs = index.retriever("paper-graph").graph
+    assert mentions(theirs) == {(0, "Vera Quill"), (1, "Vera Quill")}
+    assert mentions(index.graph) >= mentions(theirs) | {(0, "Orme Mill"), (0, "deepstore")}
+    assert LINKS_TO in edge_types(index.graph) and LINKS_TO not in edge_types(theirs)
+    assert index.search("oats", 1, retriever="paper-graph", ids=["store"])[0].document_id == "store"

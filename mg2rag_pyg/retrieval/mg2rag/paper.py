@@ -37,11 +37,9 @@ class PaperSeeds(Stage):
                 if (
                     k
                     and getattr(batch, vector) is not None
-                    and len((match := space.match(batch, vector, level)).table)
+                    and (top := _nearest(space, batch, vector, level, k))
                 ):
-                    if level == "regions":  # the authors' regions all show an entity, and most windows none
-                        match = Match(match.table, match.query, space.derived(_grounded))
-                    cosine, row = match.nearest(k)
+                    cosine, row = top
                     found = self._onto_nodes(space, level, row, _min_max(cosine, row >= 0, alone=1))
                     levels.append(found._replace(mass=found.mass * weight))
         return Seeds(space, levels, len(batch))
@@ -71,6 +69,31 @@ class PageRankScorer(Stage):
 
     def forward(self, space: SearchSpace, batch: QueryBatch, pagerank: PageRank, k: int) -> Ranking:
         return Ranking(*pagerank.top_chunks(k))
+
+
+def _nearest(
+    space: SearchSpace, batch: QueryBatch, vector: str, level: str, k: int
+) -> tuple[Tensor, Tensor] | None:
+    """(cosine, row) [B, k] of a level's best matches, or None if the index has no vectors for it.
+
+    Where sentences are not in the joint space, each document's opening is, and stands for its first sentence.
+    """
+    match = space.match(batch, vector, level)
+    if (vector, level) == ("photo", "sentences") and not len(match.table):
+        chunks = space.match(batch, vector, "chunks")
+        cosine, chunk = Match(chunks.table, chunks.query, space.derived(_first_chunks)).nearest(k)
+        return cosine, space.chunk_sentences.padded(chunk, 1)[..., 0]
+    if not len(match.table):
+        return None
+    if level == "regions":  # the authors' regions all show an entity, and most windows none
+        match = Match(match.table, match.query, space.derived(_grounded))
+    return match.nearest(k)
+
+
+def _first_chunks(space: SearchSpace) -> Tensor:
+    """[C] which chunks open a document that may be found."""
+    first = (space.chunk_document != space.chunk_document.roll(1))[:-1]
+    return first if space.allowed is None else first & space.allowed
 
 
 def _grounded(space: SearchSpace) -> Tensor:

@@ -20,6 +20,7 @@ from ..lookup.space import SearchSpace
 from ..queries import QueryBatch
 from ..retriever import Paths, Ranking, Retriever, in_order, join_rankings, rows_by_kind
 from ..settings import MG2RAGSettings, PaperSettings, parse_settings
+from .authors_graph import authors_graph
 from .best_chain import chain_paths
 from .chains import ChainScorer
 from .edges import CalibratedWeights, PaperWeights
@@ -90,7 +91,9 @@ class MG2RAG(Retriever):
             stage, (seeds, edge_weights, scorer), _STAGES[parsed.method]
         )
         epsilon = EPSILON
-        if parsed.method == "paper":
+        if isinstance(parsed, PaperSettings):
+            read.add("authors_graph")
+            self.graph = authors_graph(graph) if parsed.authors_graph else graph
             num_nodes = sum(store.num_nodes or 0 for store in graph.node_stores if store)
             epsilon = min(EPSILON, _PAPER_EPSILON * max(num_nodes, 1))
         self.propagation = (
