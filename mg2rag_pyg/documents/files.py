@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
@@ -14,12 +13,10 @@ from . import images, records
 from .document import Document
 from .folder import Folder
 from .one_file import FORMATS, Placed, read_file
-from .opening import suffix
+from .opening import EmptyFile, suffix
 from .reading import Origin, Reading
 
 Source = str | os.PathLike[str]
-
-_EMPTY = re.compile(r": holds no (text|records)")  # how the readers refuse a file that is sound but empty
 
 
 def read_documents(
@@ -118,7 +115,7 @@ class FileDocuments(Iterator[Document]):
                 ids.add(document.id)
                 yield place, document
         except InputError as error:
-            empty = not ids and _EMPTY.search(str(error)) and Path(origin) not in folder.skipped
+            empty = not ids and isinstance(error, EmptyFile) and Path(origin) not in folder.skipped
             if not (empty and (origin in self.indexed or origin.source in self.indexed)):
                 if named:
                     raise

@@ -17,7 +17,7 @@ from .document import Document, Figure, ImageSource, Link
 from .draft import WIKI, Draft
 from .folder import Folder
 from .links import linked_file
-from .opening import located, read_bytes, suffix
+from .opening import EmptyFile, located, read_bytes, suffix
 from .words import name_key
 
 # Extension -> the module whose `read(bytes)` gives a Draft, and the largest file that it is given.
@@ -75,7 +75,7 @@ def _finish(draft: Draft, path: Path, folder: Folder, name: str, named: bool) ->
         if image := folder.image(link, path, draft.icons):
             figures.append(Figure(image, min(offset, last), label))
     if not (text or figures or draft.title):
-        raise InputError("holds no text and no image")
+        raise EmptyFile("holds no text and no image")
     files = {link: linked_file(link, path, folder, search=not named) for link in dict(draft.links)}
     links = [
         Link(folder.name(file), min(offset, last)) for link, offset in draft.links if (file := files[link])

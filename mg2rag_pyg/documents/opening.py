@@ -20,6 +20,10 @@ _WESTERN_LEAD = (
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 
+class EmptyFile(InputError):
+    """A file that is sound, but holds no text, image or record."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Turn a failure to read into an `InputError` that starts with `place`."""
@@ -28,7 +32,7 @@ def located(place: object) -> Iterator[None]:
     except InputError as error:
         if str(error).startswith(str(place)):
             raise
-        raise InputError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{place}, line {line}: {_NOT_UTF8}") from None

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import InputError
 from . import limits
 from .document import Document, ImageSource, Query
-from .opening import located, suffix
+from .opening import EmptyFile, located, suffix
 from .readers.delimited import read_delimited
 from .readers.fields import DOCUMENT, QUERY
 from .readers.json_files import read_json, read_jsonl
@@ -153,7 +153,7 @@ def _split(
             )
         yield number, {**fields, "id": given or f"{prefix}{count}"}, others
     if first is None:
-        raise InputError(f"{path}: holds no records")
+        raise EmptyFile(f"{path}: holds no records")
 
 
 def _text(value: Any) -> Any:
