@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 from ..errors import InputError
 from ..index import Index
-from ..retrieval.registry import RetrieverSpec
+from ..retrieval.registry import RetrieverSpec, is_bundled, is_checkpoint
 from ..retrieval.retriever import Retriever
 from ..retrieval.settings import BaselineSettings, parse_settings
-from ..settings import bundled, read_settings
+from ..settings import read_settings
 from ..storage.manifest import MANIFEST
 from .dataset import Dataset
 from .output import file_name
@@ -80,12 +80,9 @@ def _search_row(spec: Any, overrides: Mapping[str, Any], other: Index | None = N
             "a row is a retriever, its name or settings, a function(query, k), a TREC run, an index, "
             f"or (index, retriever); not {type(spec).__name__}"
         )
-    try:
-        values = spec if isinstance(spec, Mapping) else read_settings(spec, "retrievers")
-    except InputError:
-        if Path(str(spec)).expanduser().is_dir() or (bundled("models") / str(spec)).is_dir():
-            return SearchRow(spec, other)
-        raise
+    if not isinstance(spec, Mapping) and is_checkpoint(spec):
+        return SearchRow(spec, other)
+    values = spec if isinstance(spec, Mapping) else read_settings(spec, "retrievers")
     settings = parse_settings(values, _label(spec))
     if not isinstance(settings, BaselineSettings):
         settings = parse_settings({**values, **overrides}, _label(spec))
@@ -114,13 +111,9 @@ def _is_pair(ranker: object) -> bool:
 
 
 def _is_index_folder(ranker: object) -> bool:
-    """A preset's name comes before a folder's: `./dense` is the folder."""
-    if not isinstance(ranker, str | os.PathLike):
+    if not isinstance(ranker, str | os.PathLike) or is_bundled(ranker):
         return False
-    named = [*(bundled("configs") / "retrievers").glob("*"), *bundled("models").glob("*")]
-    return (
-        str(ranker) not in {path.stem for path in named} and (Path(ranker).expanduser() / MANIFEST).is_file()
-    )
+    return (Path(ranker).expanduser() / MANIFEST).is_file()
 
 
 def _alike(row: Row | None, other: Row) -> bool:

@@ -31,14 +31,24 @@ _BASELINES = {"dense": Dense, "image": ImageSearch, "bm25": BM25, "hybrid": Hybr
 def load_retriever(spec: NamedRetriever, graph: HeteroData) -> Retriever:
     if isinstance(spec, Mapping):
         settings = parse_settings(spec)
-    elif str(spec) not in _presets() and (folder := find_checkpoint(spec)).is_dir():
-        return DualG(graph, folder)
+    elif is_checkpoint(spec):
+        return DualG(graph, find_checkpoint(spec))
     else:
         settings = parse_settings(read_settings(spec, "retrievers"), spec)
     values = settings.model_dump(exclude_unset=True)
     if settings.method in _BASELINES:
         return _BASELINES[settings.method](graph)
     return Reranker(Hybrid(graph), **values) if settings.method == "rerank" else MG2RAG(graph, **values)
+
+
+def is_checkpoint(name: str | os.PathLike[str]) -> bool:
+    """Whether it names a trained retriever's folder, and not a preset or a file of settings."""
+    return str(name) not in _presets() and find_checkpoint(name).is_dir()
+
+
+def is_bundled(name: str | os.PathLike[str]) -> bool:
+    """Whether it names a preset or a bundled checkpoint. Those come before a path: `./dense` is the path."""
+    return str(name) in _presets() or find_checkpoint(name).parent == bundled("models")
 
 
 def cache_key(spec: NamedRetriever) -> Hashable:
