@@ -276,11 +276,11 @@ class Index:
         **options: Any,
     ) -> "Answer":
         """Search, then answer from the hits. `options` are those of `generation.answer`."""
-        from .generation import answer, check_options, load_generator
+        from .generation import answer, check_options, load_generator, needs_model
 
         check_options(options)
         results = self.search(query, k, retriever=retriever, where=where, ids=ids)
-        if generator is None and (results or options.get("budget") == 0):
+        if generator is None and needs_model(results, options.get("budget")):
             generator = self._generator = self._generator or load_generator(device=str(self.models.device))
         return answer(results, generator, **options)
 

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     from ..display import format_answer, to_json
     from ..display.page import render
     from ..documents import Query
-    from ..generation import answer
+    from ..generation import answer, needs_model
     from ..index import Index
 
     load = generator_from(args)
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     results = index.search(
         Query(args.text, args.image), args.k, retriever=args.retriever, **filters_from(args)
     )
-    reply = answer(results, load() if results or args.budget == 0 else None, **prompt_options(args))
+    reply = answer(results, load() if needs_model(results, args.budget) else None, **prompt_options(args))
     if reply.truncated:
         print("mg2rag: the answer is cut off; raise --max-tokens", file=sys.stderr)
     print(json.dumps(to_json(reply), indent=2) if args.json else format_answer(reply))

@@ -1,6 +1,6 @@
 """From hits to an answer: the prompt, and the models that read it."""
 
-from .answering import NOTHING_FOUND, Answer, answer, check_options
+from .answering import NOTHING_FOUND, Answer, answer, check_options, needs_model
 from .generator import DEFAULT_MODEL, Generator, load_generator
 from .prompt import prompt_text
 
@@ -12,5 +12,6 @@ __all__ = [
     "answer",
     "check_options",
     "load_generator",
+    "needs_model",
     "prompt_text",
 ]

@@ -61,7 +61,7 @@ def answer(
     check_options({"budget": budget, "max_images": max_images})
     if not results.query.text.strip():
         raise InputError("an answer needs a question in words")
-    if budget and not results:
+    if not needs_model(results, budget):
         return Answer(NOTHING_FOUND, results.query, "", (), (), results)
     generator = load_generator(generator)
     prompt = build_prompt(results, generator, budget, max_images, chains, choices)
@@ -70,6 +70,11 @@ def answer(
     reply = generator.generate(prompt.text, [load_image(image, IMAGE_SIDE) for image in prompt.images])
     text, truncated = final_answer(reply), isinstance(reply, Truncated)
     return Answer(text, results.query, prompt.text, prompt.passages, prompt.images, results, reply, truncated)
+
+
+def needs_model(results: Results, budget: int | None = None) -> bool:
+    """Whether `answer` would call a model. Ask it before loading one. A `budget` of None is the default."""
+    return bool(results.query.text.strip()) and (bool(results) or budget == 0)
 
 
 def check_options(options: Mapping[str, Any]) -> None:
