@@ -42,6 +42,8 @@ def read(data: bytes) -> Draft:
         )
     root = html.parse(result.value)
     _place_notes(root)
+    for ordered in list(root.iter("ol")):  # Word's own numbers are in the text already
+        ordered.tag = "ul"
     return html.convert(root, title or root.xpath("string(//h1[@class='title'])"), pictures)
 
 

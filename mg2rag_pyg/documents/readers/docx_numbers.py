@@ -4,10 +4,8 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from .numerals import numeral
 from .office import attribute
-
-_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
-_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 
 
 class Numbering:
@@ -48,18 +46,6 @@ class Numbering:
             at = int(place[1]) - 1
             legal = rules[level].find("{*}isLgl") is not None
             count = counts.setdefault(at, int(setting(at, "start", "1")))
-            return _spelled(count, "decimal" if legal else setting(at, "numFmt", "decimal"))
+            return numeral(count, "decimal" if legal else setting(at, "numFmt", "decimal"))
 
         return re.sub(r"%(\d)", spelled, setting(level, "lvlText", ""))
-
-
-def _spelled(count: int, style: str) -> str:
-    text = str(count)
-    if style.endswith("Letter") and 0 < count < 1000:
-        text = chr(ord("a") + (count - 1) % 26) * ((count - 1) // 26 + 1)
-    elif style.endswith("Roman") and 0 < count < 4000:
-        text = ""
-        for letters, value in _ROMAN.items():
-            times, count = divmod(count, value)
-            text += letters * times
-    return text.upper() if style.startswith("upper") else text.zfill(2 * (style == "decimalZero"))

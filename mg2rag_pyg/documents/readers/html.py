@@ -14,7 +14,7 @@ from .. import limits
 from ..draft import Draft
 from ..opening import decode
 from .html_chrome import drop_chrome
-from .html_inline import apply_style_sheets, spell_out
+from .html_inline import apply_style_sheets, number_lists, spell_out
 from .html_tables import flatten_table
 from .html_tree import BLOCKS, HEADINGS, ROW, drop, text_of
 
@@ -57,6 +57,7 @@ def convert(root: Any, title: str = "", embedded: dict[str, bytes] | None = None
     drop([e for e in root.iterdescendants() if _is_hidden(e) and e not in panels])
     spell_out(root)
     drop(list(root.iterdescendants(*_UNSEEN)))
+    number_lists(root)
     for element in root.iter("br"):
         element.tail = "\n" + (element.tail or "")
     opening = None if title.strip() else _opening_heading(root)

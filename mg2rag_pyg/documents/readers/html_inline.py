@@ -10,11 +10,13 @@ from lxml import etree
 from .. import limits
 from . import inline
 from .html_tree import BLOCKS, text_of
+from .numerals import numeral
 
 _FORMULAS = {"msup": "{}^{}", "msub": "{}_{}", "msubsup": "{}_{}^{}", "mfrac": "{}/{}", "mroot": "{}^(1/{})"}
 _STRUCK = re.compile("text-decoration[^;]*line-through")
 _STRUCK_CLASSES = {"line-through", "text-decoration-line-through", "strikethrough", "strikeout", "struck"}
 _RAISED, _LOWERED = (re.compile(rf"vertical-align\s*:\s*{word}") for word in ("super", "sub"))
+_LIST_STYLES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _MAX_STYLE_WORK = 20_000_000  # selectors times tags
 
 
@@ -67,6 +69,24 @@ def spell_out(root: Any) -> None:
             element.tail = " ".join(["", *chosen, element.tail or ""])
         elif re.search(r"display\s*:\s*block", style):
             element.text, element.tail = f" {element.text or ''}", f" {element.tail or ''}"
+
+
+def number_lists(root: Any) -> None:
+    """Write each item's number before its first words, as a browser shows an ordered list."""
+    for ordered in reversed(list(root.iter("ol"))):
+        items, style = ordered.findall("li"), _LIST_STYLES.get(ordered.get("type"), "decimal")
+        step = 1 if ordered.get("reversed") is None else -1
+        count = _integer(ordered.get("start"), 1 if step > 0 else len(items))
+        for item in items:
+            count = _integer(item.get("value"), count)
+            for words in item.xpath("descendant::text()[normalize-space()][1]"):
+                label = f"{numeral(count, style)}. {words.lstrip()}"
+                setattr(words.getparent(), "tail" if words.is_tail else "text", label)
+            count += step
+
+
+def _integer(value: str | None, default: int) -> int:
+    return int(value) if value and re.fullmatch(r"\s*-?\d{1,9}\s*", value) else default
 
 
 def _innermost_blocks(element: Any) -> list[Any]:

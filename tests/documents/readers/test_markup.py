@@ -241,3 +241,17 @@ def test_docx(read, png, outline):
 )
 def test_loose_markup_loses_no_text(read, name, content, text):
     assert read(name, content).text == text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "items"),
+    [
+        ("a.md", "3. Open\n4. **Shut** it\n\nThen:\n\n- Wait", ["3. Open", "4. Shut it", "Then:", "Wait"]),
+        ("a.md", "1. Open\n\n   Slowly\n\n1. Shut\n   1. Lock", ["1. Open", "Slowly", "2. Shut", "1. Lock"]),
+        ("a.html", "<ol type=a start=x><li>Open<li hidden>Old<li><p>Shut</ol>", ["a. Open", "b. Shut"]),
+        ("a.html", "<ol reversed><li>Open<li><img> Shut</ol>", ["2. Open", "1. Shut"]),
+        ("a.html", "<ol type=I><li value=9>Open<li>Shut</ol>", ["IX. Open", "X. Shut"]),
+    ],
+)
+def test_a_numbered_list_keeps_its_numbers(read, name, content, items):
+    assert read(name, content).text.split("\n\n") == items
