@@ -16,7 +16,7 @@ _NARROWEST = 0.62  # of the layout's width, on a phone. Circles keep their size 
 
 
 class Drawing(NamedTuple):
-    """`circles` holds (node, x, y, radius) for each node; `edges` holds (i, j, kind)."""
+    """A subgraph laid out for a picture: (node, x, y, radius) in `circles`, and (i, j, kind) in `edges`."""
 
     circles: list[tuple[Node, float, float, float]]
     edges: Sequence[tuple[int, int, str]]

@@ -24,6 +24,8 @@ _ENLARGED = 1024  # pixels a side
 
 
 class Picture(NamedTuple):
+    """An image inside a page: its data URL, and its size in pixels."""
+
     url: str
     width: int
     height: int
@@ -36,7 +38,7 @@ def picture(source: ImageSource, side: int = 640) -> Picture:
 
 
 def render(found: Results | Answer) -> str:
-    """The query, the answer if there is one, each hit with its evidence, and the subgraph around them."""
+    """A search or an answer as an HTML page: the query, each hit with its evidence, and their subgraph."""
     answer, results = (found, found.results) if isinstance(found, Answer) else (None, found)
     hits = list(results)
     for rank, passage in enumerate(answer.passages if answer else ()):

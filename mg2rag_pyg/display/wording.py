@@ -25,6 +25,7 @@ def printable(text: str, directions: bool = False) -> str:
 
 
 def one_line(text: str) -> str:
+    """`printable` text with each run of white space as one space."""
     return " ".join(printable(text).split())
 
 

@@ -42,7 +42,15 @@ def trim(text: str, start: int, end: int) -> Span:
 
 
 def fit(text: str, spans: Sequence[Span], count: TokenCounter, limit: int) -> list[tuple[Span, int]]:
-    """`spans` with their sizes, each halved at its best break until none is over `limit`."""
+    """Split spans of `text` until each has at most `limit` tokens, halving a longer one at a natural break.
+
+    Args:
+        spans: (start, end) offsets in `text`.
+        count: Gives the number of tokens in each of some texts.
+
+    Returns:
+        Each resulting span with its number of tokens, in order.
+    """
     pieces = []
     for (start, end), size in zip(spans, count([text[a:b] for a, b in spans]), strict=True):
         if size <= limit or end - start < 2:
@@ -75,6 +83,7 @@ def paragraphs(document: Document) -> list[Span]:
 
 
 def context_of(document: Document, heading: str = "") -> str:
+    """The title and heading, shortened. They are embedded with a chunk, to say where it stands."""
     return ": ".join(dict.fromkeys(filter(None, (document.title, heading))))[:_CONTEXT_CHARACTERS]
 
 

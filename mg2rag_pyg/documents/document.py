@@ -152,7 +152,13 @@ class Document:
 
 @dataclass(frozen=True)
 class Query:
-    """A question, a photo, or both."""
+    """What to search for: a question, a photo, or both.
+
+    Args:
+        text: The question, or any words to search for.
+        image: The photo, as a path, the bytes of an image file, or a Pillow image.
+        id: Names the query in results and in run files.
+    """
 
     text: str = ""
     image: ImageSource | None = None

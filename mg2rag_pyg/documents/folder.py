@@ -17,6 +17,14 @@ _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "__pycache__", "node_modules
 
 
 class Folder:
+    """A folder that documents are read from. It names their files and resolves their links to images.
+
+    Args:
+        path: The folder.
+        strict: Raise the error of a file that cannot be read, in place of skipping the file.
+        on_skip: Called with (source, reason) for whatever is skipped.
+    """
+
     def __init__(self, path: Path, strict: bool, on_skip: Callable[[str, str], object]) -> None:
         self.path, self.root = path, path.resolve()
         self.strict, self.on_skip = strict, on_skip

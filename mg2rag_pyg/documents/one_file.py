@@ -35,6 +35,12 @@ Placed = tuple[str, Document]  # a document and, for messages, where it is
 
 
 def read_file(path: Path, folder: Folder, *, named: bool = False) -> Iterator[Placed]:
+    """The documents in one file, each with where it is: one for each record, or else one for the file.
+
+    Args:
+        folder: The folder that names the file, and within which its links are followed.
+        named: Whether the user named this very file, and not its folder. A record's image must then exist.
+    """
     source, kind = folder.name(path), suffix(path) or ".txt" * path.name.upper().startswith("README")
     name = re.sub(r"[_\s]+", " ", Path(source.removesuffix(".gz")).stem).strip()
     origin = folder.origin(path)

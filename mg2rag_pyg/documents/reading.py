@@ -7,7 +7,7 @@ from typing import Any, Self
 
 @dataclass
 class Reading:
-    """It fills as the documents are read. Every path is absolute.
+    """A record of the files and folders that have been read, which fills as they are. Every path is absolute.
 
     Args:
         files: Each file that was read to its end -> its `source` and the ids of its documents, if any.

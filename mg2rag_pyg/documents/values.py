@@ -16,6 +16,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def wrong_type(name: str, expected: str, value: object) -> InputError:
+    """The error for a field `name` whose `value` is not of the `expected` kind."""
     return InputError(f"{name} must be {expected}, not {type(value).__name__} {reprlib.repr(value)}")
 
 

@@ -23,6 +23,7 @@ def normalize(text: str) -> str:
 
 
 def exact_match(reply: str, answers: Sequence[str]) -> float:
+    """1 if the reply equals any of the `answers` once both are normalised, and otherwise 0."""
     return float(normalize(reply) in map(normalize, answers))
 
 

@@ -38,7 +38,9 @@ def score_answers(
     k: int = 5,
     **options: Any,
 ) -> dict[str, dict[str, float]]:
-    """One row of metrics for each label in `retrievers`, and one for "no-retrieval".
+    """Answer each question from each retriever's top k passages, and from none, and score the answers.
+
+    The result maps each label in `retrievers`, and "no-retrieval", to its metrics.
 
     `retrievers` holds anything that can be a row of `evaluate`. `options` are those of `generation.answer`:
     `chains`, `budget`, `max_images`. A row's means are over its `answered` questions, among which one that

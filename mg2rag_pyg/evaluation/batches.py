@@ -14,7 +14,11 @@ _SIZE = 64
 
 
 class Batch:
-    """Some questions. `encoded(index)` is their `index.encode`, computed when first needed."""
+    """Questions that are searched together, and encoded only once for each index.
+
+    Args:
+        encode: Gives their vectors for an index, as `encoded(index)`. The default is `index.encode`.
+    """
 
     def __init__(self, questions: Sequence[Question], encode: Callable[[Index], Any] | None = None) -> None:
         self.questions = questions
@@ -50,6 +54,7 @@ class Batch:
 
 
 def batched(questions: Sequence[Question]) -> list[Batch]:
+    """The questions in order, in batches of a size that is encoded and searched at once."""
     return [Batch(questions[start : start + _SIZE]) for start in range(0, len(questions), _SIZE)]
 
 

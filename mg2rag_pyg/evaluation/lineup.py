@@ -59,6 +59,7 @@ def line_up(
 
 
 def make_row(ranker: Any, dataset: Dataset, overrides: Mapping[str, Any], **open_options: Any) -> Row:
+    """The `Row` for one `Ranker`. `overrides` replace settings of a graph retriever that is given by name."""
     if isinstance(ranker, Index) or _is_index_folder(ranker):
         ranker = ranker, "mg2rag"
     if _is_pair(ranker):

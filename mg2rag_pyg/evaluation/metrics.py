@@ -20,10 +20,12 @@ METRICS = {
 
 
 def metric_of(measure: str) -> str:
+    """A measure without its cut-off: "recall" for "recall@5"."""
     return measure.partition("@")[0]
 
 
 def heading(measure: str) -> str:
+    """A measure as a table's column heading: "Recall@5" for "recall@5"."""
     name, _, k = measure.partition("@")
     return f"{METRICS[name]}@{k}"
 
@@ -58,16 +60,17 @@ def covers(hit: Hit, passages: Iterable[Passage]) -> bool:
 
 
 def score_passages(hits: Sequence[Hit], passages: Sequence[Passage], ks: Iterable[int]) -> dict[str, float]:
-    """passage = [one of the top k chunks covers an answering span]."""
+    """passage@k for each k: 1 if one of the top k hits `covers` an answering span, and otherwise 0."""
     return {f"passage@{k}": float(any(covers(hit, passages) for hit in hits[:k])) for k in ks}
 
 
 def page_of(hit: Hit) -> Page:
+    """The document and page that a hit is on."""
     return Page(hit.document_id, hit.position.page)
 
 
 def score_pages(name: str, hits: Sequence[Hit], pages: Sequence[Page], ks: Iterable[int]) -> dict[str, float]:
-    """`name` = the share of the evidence `pages` that are among the first k distinct pages of the hits."""
+    """`name`@k for each k: the share of the evidence `pages` among the first k distinct pages hit."""
     ranking = list(dict.fromkeys(map(page_of, hits)))
     return {f"{name}@{k}": len(set(pages).intersection(ranking[:k])) / len(set(pages)) for k in ks}
 

@@ -61,6 +61,7 @@ def write_report(report: Report, folder: Path, gold: GoldHits) -> list[Path]:
 
 
 def file_name(label: str) -> str:
+    """A row's label as a safe file name, in lower case."""
     return re.sub(r"[^\w.-]+", "_", label).lower()[:100]
 
 

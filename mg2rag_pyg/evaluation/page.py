@@ -31,7 +31,11 @@ class _Gap(NamedTuple):
 
 
 def render(report: Report, gold: GoldHits = lambda question: ()) -> str:
-    """The first retriever that was named is set against every other, and the others against dense."""
+    """The report as HTML. It compares the first named retriever with every other, and the others with dense.
+
+    Args:
+        gold: Gives the passages that a question should have found, to show beside those that it did.
+    """
     questions = report.dataset.questions
 
     @cache

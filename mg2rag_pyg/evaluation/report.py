@@ -61,7 +61,7 @@ class Run:
 
 @dataclass
 class Audit:
-    """What the dataset names but does not have."""
+    """The gold documents and images that a dataset names, but that are missing or cannot be read."""
 
     absent_gold: list[str] = field(default_factory=list)
     missing_query_images: list[str] = field(default_factory=list)
@@ -73,7 +73,10 @@ class Audit:
 
 @dataclass(repr=False)
 class Report:
-    """`runs` maps each retriever's label to its hits, dense first. A report prints as its table."""
+    """The result of `evaluate`: every retriever's hits, and the metrics and tests that follow from them.
+
+    `runs` maps each retriever's label to its hits, dense first. A report prints as its table.
+    """
 
     dataset: Dataset
     runs: dict[str, Run]

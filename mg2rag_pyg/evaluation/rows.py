@@ -23,7 +23,10 @@ from .stored import same_text
 
 
 class Row(ABC):
-    """Call `open` once, before the other methods."""
+    """One row of a comparison's table: a retriever, a function or a run file that ranks the questions.
+
+    Call `open` once, before the other methods.
+    """
 
     baseline = False
     """Whether it is among those of which the strongest is tested against."""
@@ -121,7 +124,13 @@ def timed(
     singles: Sequence[Batch],
     warm_up: Batch,
 ) -> tuple[list[Any], dict[str, float]]:
-    """What `call` gives for each of `batches`, and its `latency` there and on `singles`."""
+    """Run `call` on every batch, and time it. Returns its results for `batches`, and their `latency`.
+
+    Args:
+        name: Labels the progress bar.
+        singles: Batches of one question, for the time of a query alone.
+        warm_up: Is run first and not timed, so that models are loaded.
+    """
 
     def once(batch: Batch) -> tuple[Any, float]:
         start = time.perf_counter()

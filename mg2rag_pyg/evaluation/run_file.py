@@ -13,6 +13,8 @@ _LINE = re.compile(r"(\S+)\s+\S+\s+(\S+)\s+(\d+)(?:\.0*)?\s+(\S+)(?:\s+\S+)?")
 
 
 class RunFile(NamedTuple):
+    """The rankings in a TREC run file."""
+
     rankings: dict[str, list[str]]
     """A query's id -> document ids by falling score, and equal scores by falling id, as in trec_eval."""
     reordered: list[str]
@@ -20,7 +22,7 @@ class RunFile(NamedTuple):
 
 
 def is_run_file(path: Path) -> bool:
-    """By its extension or, if that is not a settings file's, by its first line."""
+    """Whether a file is a TREC run: by its extension or, unless that means settings, by its first line."""
     if suffix(path) in (".trec", ".run"):
         return True
     if suffix(path) in (".yaml", ".yml", ".json") or not path.is_file():
@@ -31,6 +33,7 @@ def is_run_file(path: Path) -> bool:
 
 
 def read_run(path: Path) -> RunFile:
+    """Read a TREC run. A malformed line is an `InputError` that names it."""
     entries: dict[str, list[tuple[float, str, int]]] = {}
     with located(path):
         for number, line in enumerate(read_lines(path), 1):

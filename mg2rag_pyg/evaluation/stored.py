@@ -12,6 +12,8 @@ from ..index import Index
 
 
 class Content(NamedTuple):
+    """The parts of one stored document by which it is compared with a dataset's."""
+
     title: str
     text: str
     source: str

@@ -31,6 +31,7 @@ def cell(report: Report, label: str, measure: str, *, interval: bool = False) ->
 
 
 def mark(gap: float, p: float | None, signs: str = "↑↓") -> str:
+    """The sign of a significant `gap`: the first of `signs` if it is positive, the second if not. Else ""."""
     return "" if p is None or p >= ALPHA else signs[0] if gap > 0 else signs[1]
 
 

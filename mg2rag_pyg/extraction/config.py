@@ -11,7 +11,10 @@ from ..settings import Settings, read_settings
 
 
 class RoleConfig(Settings):
-    """`model` is a hub name or a folder. A bare string stands for `{model: string}`."""
+    """Which model fills one role, such as parsing or embedding text.
+
+    `model` is a hub name or a folder. A bare string stands for `{model: string}`.
+    """
 
     model: str = Field(min_length=1)
 
@@ -28,12 +31,16 @@ class RoleConfig(Settings):
 
 
 class ParserConfig(RoleConfig):
+    """The pipeline that finds sentences, entities and relations. `rules: paper` keeps to the authors'."""
+
     model: str = "en_core_web_sm"
     backend: Literal["spacy", "custom"] = "spacy"
     rules: Literal["extended", "paper"] = "extended"
 
 
 class TextConfig(RoleConfig):
+    """The encoder that compares questions with text. A prefix of None is the one that the model expects."""
+
     model: str = "intfloat/e5-small-v2"
     backend: Literal["sentence-transformers", "custom"] = "sentence-transformers"
     query_prefix: str | None = None
@@ -41,12 +48,16 @@ class TextConfig(RoleConfig):
 
 
 class JointConfig(RoleConfig):
+    """The encoder that puts images and text in one space. `pretrained` names open_clip's weights."""
+
     model: str = "google/siglip-base-patch16-224"
     backend: Literal["transformers", "open_clip", "eva-clip", "custom"] = "transformers"
     pretrained: str | None = None
 
 
 class GroundingConfig(RoleConfig):
+    """The detector that finds entities in images: its least confidence, and the most regions in one image."""
+
     model: str = "google/owlvit-base-patch32"
     backend: Literal["owl", "sam3", "custom"] = "owl"
     threshold: float | None = Field(default=None, ge=0, le=1)
@@ -77,7 +88,7 @@ ConfigSource: TypeAlias = ModelConfig | Mapping[str, Any] | str | os.PathLike[st
 
 
 def load_config(source: ConfigSource) -> ModelConfig:
-    """From a preset's name, a YAML file or a mapping."""
+    """The `ModelConfig` that a preset's name, a YAML file or a mapping of settings stands for."""
     if isinstance(source, ModelConfig):
         return source
     if isinstance(source, Mapping):

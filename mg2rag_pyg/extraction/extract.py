@@ -18,14 +18,17 @@ from .structure import join_parses, text_columns
 
 
 def paragraph_texts(documents: Sequence[Document]) -> list[str]:
-    """What the parser reads."""
+    """Every paragraph of the documents, in order: the texts that the parser is given."""
     return [document.text[a:b] for document in documents for a, b in paragraphs(document)]
 
 
 def extract(documents: Sequence[Document], models: Models, parsed: Sequence[Parse] | None = None) -> pa.Table:
-    """Rows with the `JPEGS` column and, as yet, no text in the joint space.
+    """Run the models on documents, and give a row of `schema.SCHEMA` for each.
 
-    `parsed` holds the parses of `paragraph_texts`, if they are at hand.
+    The rows also have the `JPEGS` column. Their text is not yet in the joint space: `embed_joint` adds that.
+
+    Args:
+        parsed: The parses of `paragraph_texts(documents)`, if they are at hand.
     """
     config, encoder = models.config, models.text
     spans = [paragraphs(document) for document in documents]

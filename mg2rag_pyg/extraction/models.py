@@ -34,7 +34,14 @@ Identities = Mapping[str, Mapping[str, str | None]]
 
 
 class Models:
-    """`given` holds the user's own objects, by role. `identities` gains each model when it is first used."""
+    """The parser, encoders and detector of one index. Each is loaded when it is first used.
+
+    Args:
+        config: Which models they are.
+        device: Where they run.
+        trust_remote_code: Allow a model that runs code from its repository.
+        given: The user's own model objects, by role, in place of those of `config`.
+    """
 
     from_index = False
     """Whether an index's manifest chose the config, rather than the user."""
@@ -90,7 +97,7 @@ class Models:
 
     @property
     def text(self) -> TextEncoder:
-        """The joint encoder, when there is no text space of its own."""
+        """The encoder of questions and chunks: the text model, or the joint one if the config has none."""
         return self._get("text" if self.config.text else "joint")
 
     @property

@@ -34,7 +34,7 @@ class _Seen(NamedTuple):
 
 
 def figure_name(figure: Figure, number: int) -> str:
-    """What hits call a document's image."""
+    """The name under which hits show an image: its own, its file's, or "image N" by its position `number`."""
     if figure.name or not isinstance(figure.image, str | os.PathLike):
         return figure.name or f"image {number + 1}"
     return Path(figure.image).name.encode(errors="replace").decode()
@@ -112,7 +112,7 @@ def _see(sources: Sequence[ImageSource], prompts: Sequence[Sequence[str]], model
 
 
 def decode(source: ImageSource) -> tuple[Image, bytes]:
-    """What the models see, and the JPEG that the index keeps."""
+    """An image shrunk to `IMAGE_SIDE`: as the pixels that the models see, and as the JPEG that is stored."""
     image, jpeg = load_image(source, max_side=IMAGE_SIDE), BytesIO()
     image.save(jpeg, "JPEG", quality=88, comment=b"")
     return image, jpeg.getvalue()

@@ -25,13 +25,15 @@ Box = tuple[float, float, float, float]
 
 
 class Mention(NamedTuple):
+    """An entity's occurrence in a text: its offset in characters, its name, and a label such as "PERSON"."""
+
     start: int
     name: str
     label: str
 
 
 class Relation(NamedTuple):
-    """`head` and `tail` index `Parse.mentions`."""
+    """How two entities are related. `head` and `tail` are positions in `Parse.mentions`, or `TOPIC`."""
 
     head: int
     predicate: str
@@ -39,7 +41,13 @@ class Relation(NamedTuple):
 
 
 class Parse(NamedTuple):
-    """Offsets are in characters. `sentences` must cover all of the text but white space."""
+    """What a `Parser` finds in one paragraph. Offsets are in characters.
+
+    Args:
+        sentences: (start, end) of each. Together they must cover all of the text but white space.
+        mentions: Each occurrence of an entity.
+        relations: The relations between those mentions.
+    """
 
     sentences: Sequence[Span]
     mentions: Sequence[Mention] = ()
@@ -48,7 +56,14 @@ class Parse(NamedTuple):
 
 @dataclass(frozen=True)
 class Detection:
-    """Where the detector found `prompt`. `mask` is a mode-"L" image of any size."""
+    """One object that a `Grounder` found in an image.
+
+    Args:
+        prompt: Which of the image's prompts it shows, as a position in their list.
+        box: Where it is, in shares of the image's width and height.
+        confidence: From 0 to 1.
+        mask: Its pixels, as a mode-"L" image of any size that is stretched over the whole image.
+    """
 
     prompt: int
     box: Box
@@ -57,7 +72,10 @@ class Detection:
 
 
 class Model:
-    """An index records `identity`, and refuses a model with another. Rename yours when it changes."""
+    """The base of every model that builds an index.
+
+    An index records each model's `identity`, and refuses one with another. Rename yours when it changes.
+    """
 
     name: str = ""
     revision: str | None = None
@@ -70,15 +88,24 @@ class Model:
 
 
 class Parser(Model, ABC):
+    """Finds the sentences, entities and relations of text. A subclass defines `parse`."""
+
     @abstractmethod
     def parse(self, texts: Sequence[str]) -> list[Parse]:
         """Each paragraph's sentences, entity mentions and relations."""
 
 
 class Grounder(Model, ABC):
+    """A detector: finds in images the things that words name. A subclass defines `ground`."""
+
     @abstractmethod
     def ground(self, images: Sequence[Image], prompts: Sequence[Sequence[str]]) -> list[list[Detection]]:
-        """Where each image shows its own prompts: confident detections only."""
+        """For each image, the confident detections of its prompts.
+
+        Args:
+            images: RGB images.
+            prompts: For each image, the names to look for in it.
+        """
 
 
 def unit_rows(vectors: Any, count: int, model: Model) -> Tensor:
@@ -98,7 +125,11 @@ class TextEncoder(Model, ABC):
 
     @abstractmethod
     def encode(self, texts: Sequence[str], query: bool = False) -> Any:
-        """[texts, width], as a tensor or an array."""
+        """A vector for each text: [texts, width], as a tensor or an array. They need not have unit length.
+
+        Args:
+            query: Whether the texts are questions, which some models embed differently from passages.
+        """
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return [-(-len(text.encode()) // 4) for text in texts]
@@ -138,7 +169,7 @@ class JointEncoder(TextEncoder):
 
     @abstractmethod
     def encode_images(self, images: Sequence[Image]) -> Any:
-        """[images, width], as a tensor or an array."""
+        """A vector for each image, in the space of `encode`: [images, width], as a tensor or an array."""
 
     def embed_images(self, images: Sequence[Image]) -> Tensor:
         return unit_rows(self.encode_images(images), len(images), self)
@@ -154,7 +185,7 @@ class JointEncoder(TextEncoder):
         return self.encode_images(views)
 
     def embed_windows(self, images: Sequence[Image]) -> Tensor:
-        """The same as unit vectors [images, 1 + windows, width]."""
+        """`encode_windows` as unit vectors [images, 1 + windows, width]."""
         shape = len(images), 1 + len(self.windows)
         return unit_rows(self.encode_windows(images), prod(shape), self).unflatten(0, shape)
 

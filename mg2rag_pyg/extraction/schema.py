@@ -26,7 +26,7 @@ class Role(IntEnum):
 
 
 class Naming(IntEnum):
-    """Why a run of words means an entity, which decides where it is taken to."""
+    """The kinds of name that a document can state for an entity. Each is matched by its own rule."""
 
     TOPIC = 0  # a topic's name: with a capital, or at any case if it has three words or more
     EXACT = 1  # an identifier, a lower-case title, or what an acronym stands for: in any case

@@ -63,12 +63,14 @@ def find(folder: Path, *patterns: str) -> Path | None:
 
 
 def need(folder: Path, *patterns: str) -> Path:
+    """`find`, with an `InputError` if no file fits."""
     if (path := find(folder, *patterns)) is None:
         raise InputError(f"{folder} has no {' or '.join(patterns)}")
     return path
 
 
 def no_split(where: Path, split: str, splits: Any) -> InputError:
+    """The error for a `split` that a dataset lacks. It lists the `splits` that there are."""
     return InputError(f"{where} has no split {split!r}; it has: {', '.join(sorted(splits)) or 'none'}")
 
 

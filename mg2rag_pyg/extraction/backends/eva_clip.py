@@ -13,6 +13,8 @@ from .joint import TransformersClip
 
 
 class EvaClip(TransformersClip):
+    """EVA-CLIP as the joint encoder. It runs code from its repository, which must be trusted."""
+
     def _model(self, name: str, dtype: torch.dtype, trust: bool) -> Any:
         if not trust:
             raise ModelError(f"{name} runs code from its repository: allow that with --trust-remote-code")

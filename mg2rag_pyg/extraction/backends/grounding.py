@@ -48,6 +48,8 @@ class _Pretrained(Grounder):
 
 
 class Owl(_Pretrained):
+    """OWL-ViT or OWLv2 as the detector. It gives boxes and no masks."""
+
     default_threshold = 0.1
 
     def __init__(self, config: GroundingConfig, device: torch.device, dtype: torch.dtype) -> None:
@@ -101,6 +103,8 @@ class Owl(_Pretrained):
 
 
 class Sam3(_Pretrained):
+    """SAM 3 as the detector. It gives a box and a mask for each object."""
+
     default_threshold = 0.5
 
     def __init__(self, config: GroundingConfig, device: torch.device, dtype: torch.dtype) -> None:

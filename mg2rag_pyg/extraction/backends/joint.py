@@ -19,7 +19,7 @@ _NAMED_BESIDE = 6  # log odds: SigLIP's are for a text drawn from thousands, not
 
 
 class Towers(JointEncoder):
-    """Batching and identity, common to the back ends."""
+    """The base of the built-in joint encoders, which batches for their text and image towers."""
 
     def _adopt(self, model: Any, config: JointConfig, device: torch.device, dtype: torch.dtype) -> None:
         self.model, self.device, self.dtype = model.to(device, dtype).eval(), device, dtype
@@ -47,6 +47,8 @@ class Towers(JointEncoder):
 
 
 class TransformersClip(Towers):
+    """A CLIP or SigLIP model of transformers as the joint encoder. SigLIP also gives vectors of windows."""
+
     def __init__(self, config: JointConfig, device: torch.device, dtype: torch.dtype, trust: bool) -> None:
         from transformers import AutoTokenizer
 

@@ -28,10 +28,17 @@ _SCORED_NODES = 1024  # of a query, whose PageRank a subgraph may show
 
 
 class Evidence:
-    """The hits `chunk` [B, k] of a batch, numbered in that order without the padding.
+    """Explains the hits of one batch: their positions, marked sentences, images, chains and subgraphs.
 
-    Each method that is named after a field of `Hit` gives that field for one hit. The first call works it
-    out for the whole batch. If copies were folded, `original` [C] tells which chunks are copies of one.
+    Each method that is named after a field of `Hit` gives that field for one hit. Hits are numbered row by
+    row, without the padding. The first call works the field out for the whole batch.
+
+    Args:
+        snapshot: The state of the index that was searched.
+        retriever: The one that ranked. It is asked for its paths when a chain is first read.
+        space, batch: The graph and the queries, as the retriever saw them.
+        chunk: [B, k] each query's hits, padded with -1.
+        original: [C] a number that the copies of one chunk share, or None if copies were not folded.
     """
 
     def __init__(

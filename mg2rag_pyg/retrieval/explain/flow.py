@@ -20,7 +20,10 @@ _STEPS = 7  # enough for a name in the question, and the four chunks that follow
 
 
 def first_nodes(space: SearchSpace) -> dict[str, int]:
-    """Where each kind begins in a numbering that goes on from the graph's nodes to sentences and regions."""
+    """The first number of each node type, of "sentence" and of "region", in the numbering that paths use.
+
+    Sentences and regions are not nodes of the graph, but a path may start at one. So they follow the nodes.
+    """
     first = {kind: nodes.start for kind, nodes in space.nodes.items()}
     return first | {"sentence": space.num_nodes, "region": space.num_nodes + len(space.graph.sentence_chunk)}
 
@@ -28,7 +31,10 @@ def first_nodes(space: SearchSpace) -> dict[str, int]:
 def origins(
     space: SearchSpace, batch: QueryBatch, levels: Sequence[Any]
 ) -> list[tuple[Tensor, Tensor, Tensor]]:
-    """(origin, node, mass) [B, S] for each level. The origin is the node, or its sentence or region."""
+    """Where each seed came from: (origin, node, mass), all [B, seeds], for each of the `levels` of seeds.
+
+    The origin is the sentence or region that matched the query and passed its mass to `node`, or else `node`.
+    """
     first, found = first_nodes(space), []
     for level, row, node, mass in levels:
         origin = row + first[level[:-1]] if level in ("sentences", "regions") else node
@@ -39,7 +45,11 @@ def origins(
 
 
 class Flow(NamedTuple):
-    """One small graph for each query, as a disjoint union."""
+    """The nodes and edges near each query's hits, scored by how much of the query passes through them.
+
+    The queries' graphs are one disjoint union of N nodes and E edges. A path's log activation is the `start`
+    of its first node plus the `edge_score` of each of its edges.
+    """
 
     query: Tensor  # [N]
     node: Tensor  # [N] as `first_nodes` numbers them; -1 for a term of the question
@@ -49,7 +59,14 @@ class Flow(NamedTuple):
 
 
 def decode_paths(flow: Flow, ends: Collection[tuple[int, int]]) -> dict[tuple[int, int], list[int]]:
-    """The strongest path to each (query, node) of `ends` that the flow holds."""
+    """The path of highest activation to each of `ends`, by Viterbi's algorithm.
+
+    Args:
+        ends: (query, node) pairs. One that is not in the `flow` gets no path.
+
+    Returns:
+        (query, node) -> the nodes of its path, from the seed to that node.
+    """
     path = viterbi(flow.start, flow.edge_index, flow.edge_score, _STEPS)[1].cpu().numpy()
     query, node = flow.query.tolist(), flow.node.cpu().numpy()
     return {
@@ -68,7 +85,9 @@ def pagerank_flow(
     pagerank: Mass,
     ends: Collection[tuple[int, int]],
 ) -> Flow:
-    """A path's activation is the PageRank that flows along it: its seed's mass, times α W for each edge.
+    """The `Flow` of PageRank from the seeds to some chunks, through the best chunks and their neighbours.
+
+    A path's activation is the mass that flows along it: its seed's, times α W for each edge.
 
     Args:
         walk: W by source, as (positions, target, share).

@@ -19,7 +19,12 @@ from .steps import Steps
 def image_matches(
     snapshot: Snapshot, steps: Steps, batch: QueryBatch, query: Tensor, chunk: Tensor
 ) -> list[tuple[ImageMatch, ...]]:
-    """The images of each hit, best first. A hit is the `chunk` [hits] found for the batch's row `query`."""
+    """The images of each hit, best match first, each with its grounded regions and the box that matched.
+
+    Args:
+        query: [hits] the row of the batch that each hit was found for.
+        chunk: [hits] each hit's chunk.
+    """
     space = steps.space
     if not space.num_images:
         return [()] * len(chunk)

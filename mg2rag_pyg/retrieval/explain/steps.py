@@ -18,13 +18,18 @@ _IMPLIED = {kind[1] for kind in (MENTIONS, RELATED, DEPICTS)}  # relations that 
 
 
 class Steps:
-    """Reads the nodes of `space`, as `first_nodes` numbers them, from an index's `rows`."""
+    """Turns paths of node numbers into the `Step`s of a hit's chain, which name each node in words.
+
+    Args:
+        rows: The index's documents, from which the words are read.
+        space: The graph that was searched. Nodes are numbered as `first_nodes` has it.
+    """
 
     def __init__(self, rows: pa.RecordBatch, space: SearchSpace) -> None:
         self.rows, self.space, self.graph, self.first = rows, space, space.graph, first_nodes(space)
 
     def read(self, path: Sequence[int]) -> tuple[Step, ...]:
-        """A path as a chain."""
+        """A `Step` for each node of a path, and for the sentences that `complete` adds to it."""
         nodes = self.complete(path)
         relations = [None, *(self._relation(source, target) for source, target in pairwise(nodes))]
         steps: dict[Step, str | None] = {}
@@ -34,7 +39,10 @@ class Steps:
         return tuple(replace(step, relation=relation) for step, relation in steps.items())
 
     def complete(self, path: Sequence[int]) -> list[int]:
-        """A path with each sentence by which it comes to an entity, and with a first sentence's chunk."""
+        """The path with the sentence that mentions each entity put before that entity.
+
+        A path that starts at a sentence also gets that sentence's chunk in front.
+        """
         nodes = list(path[:1])
         for source, target in pairwise(path):
             nodes += [*self._sentence_between(source, target), target]
@@ -60,6 +68,7 @@ class Steps:
         return spelling(self.graph, self.rows, entity)
 
     def step(self, node: int) -> Step:
+        """One node in words: its kind, its label and, unless it is an entity, its document."""
         kind, row = self.split(node)
         if kind == ENTITY:
             return Step("entity", self.entity_name(row))

@@ -17,9 +17,13 @@ _HITS, _NODES = 20, 40
 
 
 def surround(steps: Steps, paths: Sequence[Sequence[int]], pagerank: Mapping[int, float] | None) -> Subgraph:
-    """The first hits, which end the `paths`; the nodes on those paths; then the hits' images and entities.
+    """The subgraph to draw for one query: its first hits, the nodes on their paths, and some neighbours.
 
-    Those that two hits share come first. With no `pagerank`, scores are those of a walk from the hits.
+    Of the hits' images and entities, those that two hits share come first.
+
+    Args:
+        paths: The path to each hit, best hit first. Each ends at its hit.
+        pagerank: Node -> score. If None, the scores are those of a short walk from the hits.
     """
     space, paths = steps.space, paths[:_HITS]
     if not paths:
