@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from contextlib import suppress
 
 import pytest
 from corpus import build, reopen
@@ -127,6 +128,20 @@ def test_damaged_files_are_passed_over_and_the_next_update_replaces_them(folder)
     assert ranked(index) == expected
     index.add([], progress=False)
     assert files(folder) == before and len(shelf.Shelf(folder).files) == len(before)
+
+
+@pytest.mark.parametrize("fault", [OSError("No space left on device"), KeyboardInterrupt()])
+def test_a_failure_to_store_loses_nothing_and_keeps_nothing_removed(folder, monkeypatch, fault):
+    def fail(*_):
+        raise fault
+
+    index, before = reopen(folder, device="cpu"), files(folder)
+    monkeypatch.setattr(shelf.Stocking, "stock_approximate", fail)
+    for change, left in ((lambda: index.add([]), before), (lambda: index.remove(NAMES[0]), set())):
+        with suppress(KeyboardInterrupt):
+            change()
+        assert files(folder) == left
+    assert len(reopen(folder)) == len(NAMES) - 1 and ranked(index)
 
 
 def test_a_linked_folder_is_not_written_through(folder, tmp_path):

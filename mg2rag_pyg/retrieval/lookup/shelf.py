@@ -85,10 +85,6 @@ class Stocking(Shelf):
     folder: Path
     commit: str
 
-    def __init__(self, index: Path, commit: str) -> None:
-        super().__init__(index, commit)
-        self._used: set[Path] = set()
-
     def tensors(self, name: str, build: Callable[[], Sequence[Tensor]]) -> Sequence[Tensor]:
         def write(path: Path) -> None:
             save_file({str(place): own.contiguous() for place, own in enumerate(build())}, path)
@@ -103,8 +99,9 @@ class Stocking(Shelf):
         self._keep(name, self.commit, _VECTORS, write)
 
     def clear_the_rest(self) -> None:
-        """Delete what was not asked for, since it may describe documents that are gone."""
-        for path in set(self._listed()) - self._used:
+        """Delete what is damaged, or of another version: it may describe documents that are gone."""
+        current = (path for path in self.files if path.name.split(".")[1] in (self.commit, self._version))
+        for path in set(self._listed()).difference(current):
             with suppress(PermissionError):  # Windows keeps a mapped file, until a later commit
                 path.unlink()
         with suppress(OSError):
@@ -123,7 +120,6 @@ class Stocking(Shelf):
                 os.fsync(file.fileno())
             path = draft.replace(self.folder / f"{subject}.{version}.{checksum(draft)}{kind}")
             self.files.append(path)
-        self._used.add(path)
         return path
 
 
