@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..extraction.schema import SCHEMA
+from ..graph.columns import Items
 from .segments import among, listing_of
 
 
@@ -65,24 +66,29 @@ class IdsBySource(Mapping[str, set[str]]):
         self._listing = listing
 
     @cached_property
-    def _rows(self) -> dict[str, np.ndarray]:
-        sources = self._listing["source"].combine_chunks().dictionary_encode()
-        number = sources.indices.to_numpy()
-        rows = np.split(number.argsort(kind="stable"), np.bincount(number).cumsum())
-        return dict(zip(sources.dictionary.to_pylist(), rows, strict=False))
+    def _sources(self) -> pa.DictionaryArray:
+        return self._listing["source"].combine_chunks().dictionary_encode()
 
     @cached_property
-    def _ids(self) -> pa.Array:
-        return self._listing["id"].combine_chunks()
+    def _number(self) -> dict[str, int]:
+        return {source: number for number, source in enumerate(self._sources.dictionary.to_pylist())}
+
+    @cached_property
+    def _grouped(self) -> Items:
+        """The ids, by the number of their source."""
+        number = self._sources.indices.to_numpy()
+        ids = self._listing["id"].take(number.argsort(kind="stable")).combine_chunks()
+        return Items(np.append(0, np.bincount(number).cumsum()), ids)
 
     def __getitem__(self, source: str) -> set[str]:
-        return set(self._ids.take(self._rows[source]).to_pylist())
+        first, number = self._grouped.first, self._number[source]
+        return set(self._grouped.values[first[number] : first[number + 1]].to_pylist())
 
     def __contains__(self, source: object) -> bool:
-        return source in self._rows
+        return source in self._number
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._rows)
+        return iter(self._number)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._number)

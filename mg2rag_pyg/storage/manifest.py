@@ -1,6 +1,7 @@
 """The manifest: the one file whose replacement commits an index."""
 
 import json
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,14 +53,19 @@ def read_manifest(folder: Path) -> Manifest:
             else f"{folder}: no such index"
         )
     try:
-        values = json.loads(path.read_bytes())
-        if values["format"] > FORMAT:
-            raise StorageError(
-                f"{folder} has index format {values['format']}, newer than this version's {FORMAT}: "
-                "upgrade mg2rag-pyg"
-            )
-        if values["format"] == 1 and values.get("joint"):  # new documents must be extracted as the old were
-            values["config"] = {"windows": False, "photo_text": "all", **values["config"]}
-        return Manifest.parse(values, MANIFEST)
+        return _parse(path.read_bytes(), folder)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise StorageError(f"{path} is truncated or corrupt: {error}") from error
+
+
+@lru_cache(1)  # an update reads it several times, and it has a line for each source file
+def _parse(data: bytes, folder: Path) -> Manifest:
+    values = json.loads(data)
+    if values["format"] > FORMAT:
+        raise StorageError(
+            f"{folder} has index format {values['format']}, newer than this version's {FORMAT}: "
+            "upgrade mg2rag-pyg"
+        )
+    if values["format"] == 1 and values.get("joint"):  # new documents must be extracted as the old were
+        values["config"] = {"windows": False, "photo_text": "all", **values["config"]}
+    return Manifest.parse(values, MANIFEST)

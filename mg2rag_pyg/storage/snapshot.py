@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -49,7 +50,7 @@ class Snapshot:
         """The graph of `rows`. An update never asks for it."""
         graph = assemble(self.rows) if self.tensors is None else stored_graph(self.tensors, self.rows)
         attach_rows(graph, self.rows, self.manifest.joint)
-        graph.commit, graph.encoders = self.manifest.documents, self.manifest.models
+        graph.commit, graph.encoders = self.manifest.documents, deepcopy(self.manifest.models)
         graph.folder = str(self.folder)
         return graph
 

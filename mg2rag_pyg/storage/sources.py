@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ..documents import Document
@@ -48,12 +49,16 @@ class Sources:
     """
 
     def __init__(self, before: Labels, origins: Mapping[str, str]) -> None:
-        self.before, self.origins, self.names = before, dict(origins), Names(origins)
+        self.before, self.origins = before, dict(origins)
         self.ids = IdsBySource(before.listing)
         self.files: dict[str, _File] = {}
         self.readings: dict[int, Reading] = {}
         self.own_documents = False  # whether any document of this run came from no file
         self.on_skip: Callable[[str, str], object] = warn_of_skip
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.origins)
 
     def follow(self, documents: Iterable[Document]) -> None:
         """Learn of a reading that may yield no document to bring it."""
@@ -92,9 +97,9 @@ class Sources:
         if not replace:
             self._refuse_takeovers(wanted, stale)
         removed = {id for id in stale | self._named(remove) if id not in wanted}
-        kept = []  # the sources of the documents that this run leaves alone
-        if self.origins or self.files:
-            kept = self.before.without([*removed, *wanted])["source"].unique().to_pylist()
+        if not (self.files or removed or any(id in self.before for id in wanted)):
+            return removed, self.origins
+        kept = self.before.without([*removed, *wanted])["source"].unique().to_pylist()
         origins = {source: self.origins.get(source, "") for source in kept}
         for origin, file in self.files.items():
             if file.ids:  # a namesake that keeps documents also keeps its name, and this file's grows
