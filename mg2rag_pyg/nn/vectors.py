@@ -35,6 +35,7 @@ class VectorTable:
 
     Args:
         approximate: Gives the table's `ApproximateIndex`, or None, when a CPU first searches it.
+        read: Gives the vectors [..., D] of some rows [...], if there is a better way than indexing the table.
 
     >>> VectorTable(torch.eye(3).half()).search(torch.tensor([[0.0, 0.6, 0.8]]), k=2)
     (tensor([[0.8000, 0.6000]]), tensor([[2, 1]]))
@@ -45,12 +46,14 @@ class VectorTable:
         vectors: Tensor,
         device: torch.device | str = "cpu",
         approximate: Callable[[Tensor], ApproximateIndex | None] | None = None,
+        read: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         if vectors.dim() != 2:
             raise InputError(f"vectors must have shape [rows, width], not {list(vectors.shape)}")
         self.vectors = vectors.detach().to(device)
         self.int8 = self.vectors.is_cpu and has_int8_product() and vectors.numel() > SMALL
         self._find_index = approximate if self.vectors.is_cpu else None
+        self._read = read if self.vectors.is_cpu else None
         self._narrowed = WeakIdKeyDictionary()
 
     def __len__(self) -> int:
@@ -86,7 +89,7 @@ class VectorTable:
         tiles = (
             zip(queries.split(step), rows.split(step), strict=True) if step < len(rows) else [(queries, rows)]
         )
-        parts = [torch.embedding(self._readable, own).float().mul_(query).sum(2) for query, own in tiles]
+        parts = [self._rows(own).float().mul_(query).sum(2) for query, own in tiles]
         return torch.cat(parts) if len(parts) > 1 else parts[0]
 
     def mean(self, queries: Tensor) -> Tensor:
@@ -171,9 +174,14 @@ class VectorTable:
                 torch.mm(queries, buffer[: len(tile)].copy_(tile).T, out=out[:, rows])
         return out
 
+    def _rows(self, rows: Tensor) -> Tensor:
+        if self._read:
+            return self._read(rows)
+        return torch.embedding(self._readable, rows) if rows.is_cpu else self.vectors[rows]
+
     def _sample(self) -> Tensor:
         size = min(len(self), SAMPLE)
-        return self.vectors[torch.arange(size, device=self.vectors.device) * len(self) // size].double()
+        return self._rows(torch.arange(size, device=self.vectors.device) * len(self) // size).double()
 
     @cached_property
     def _mean(self) -> Tensor:

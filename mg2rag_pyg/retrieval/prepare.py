@@ -15,7 +15,7 @@ from ..storage.snapshot import Snapshot, read_snapshot
 from .lookup.shelf import Stocking
 from .lookup.space import SearchSpace
 from .queries import QueryBatch
-from .search import Searcher, commit_of
+from .search import Searcher
 
 CPU = torch.device("cpu")
 
@@ -23,7 +23,7 @@ CPU = torch.device("cpu")
 @tracked()
 def prepare(snapshot: Snapshot) -> None:
     """Fill the index's `Shelf` for this commit, and clear it of all others. Hold the writer's lock."""
-    shelf = Stocking(snapshot.folder, commit_of(snapshot))
+    shelf = Stocking(snapshot.folder, snapshot)
     try:
         with suppress(OSError, SafetensorError):  # the disk is full. The commit stands, and can be searched
             _stock(shelf, snapshot)

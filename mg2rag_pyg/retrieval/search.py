@@ -31,11 +31,6 @@ CPU_BATCH, GPU_BATCH = 32, 512  # queries at most
 _NODE_BYTES, _SENTENCE_BYTES, _QUERY_BYTES = 40, 12, 2**23  # that one query takes on a GPU, at its peak
 
 
-def commit_of(snapshot: Snapshot) -> str:
-    """What the `Shelf` knows this state of an index by."""
-    return f"{snapshot.manifest.documents}-{snapshot.manifest.graph}"
-
-
 class Searcher:
     def __init__(
         self,
@@ -49,7 +44,7 @@ class Searcher:
         self._graph.search_device = str(device)
         if approximate is not None:
             self._graph.search_approximate = bool(approximate)
-        self._shelf = shelf or Shelf(snapshot.folder, commit_of(snapshot))
+        self._shelf = shelf or Shelf(snapshot.folder, snapshot)
         self._space = SearchSpace(self._graph, device, shelf=self._shelf)  # it was checked when it was read
         self._retrievers: dict[Hashable, Retriever] = {}
         self._lock = RLock()

@@ -1,10 +1,13 @@
 """An index that counts as large: what its commits store for searches, and how searches do without."""
 
+import os
 import pickle
 import random
+import sys
 from contextlib import suppress
 
 import pytest
+import torch
 from corpus import build, reopen
 from fakes import COLOURS, picture
 
@@ -15,6 +18,7 @@ from mg2rag_pyg.nn.approximate import ApproximateIndex
 from mg2rag_pyg.retrieval import MG2RAG, search
 from mg2rag_pyg.retrieval.lookup import bm25, shelf, space
 from mg2rag_pyg.retrieval.mg2rag import propagation
+from mg2rag_pyg.storage import row_reader
 
 NAMES = [f"Name{n}" for n in range(200)]
 
@@ -85,6 +89,21 @@ def test_a_photo_search_builds_no_table_either(tmp_path, monkeypatch, colours):
         shelf.Shelf, "tensors", lambda self, name, _: tensors(self, name, lambda: pytest.fail(name))
     )
     assert found() == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the mapping is read")
+def test_a_huge_table_is_read_from_its_file_for_as_long_as_it_is_unedited(folder, monkeypatch):
+    expected, reads, pread = ranked(reopen(folder, device="cpu")), [], os.pread
+    monkeypatch.setattr(row_reader, "HUGE", 1)
+    monkeypatch.setattr(os, "pread", lambda *own: reads.append(1) or pread(*own))
+    index, late = reopen(folder, device="cpu"), reopen(folder, device="cpu")
+    assert ranked(index) == expected and reads
+    reopen(folder, device="cpu").remove(NAMES[0])  # deletes the file
+    assert ranked(index) == expected and len(ranked(late)) == len(expected)
+
+    index.graph.sentence_x.neg_()
+    table, query = index.retriever().space.table("sentences", "text"), index.graph.sentence_x[:1].float()
+    assert table.score(query, torch.tensor([[0]])) > 0.99
 
 
 def test_a_history_ranks_as_a_fresh_build_and_leaves_no_earlier_file(folder, tmp_path):

@@ -59,19 +59,16 @@ class Postings:
         allowed: Tensor | None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """(ascending chunks, their scores) for one query, from the postings of its terms alone."""
-        key, weight = self.key.numpy(), self.weight.numpy()
-        spans = [
-            slice(start, start + size) for start, size in zip(first.tolist(), count.tolist(), strict=True)
-        ]
-        chunk = np.concatenate([key[span] for span in spans])
-        chunk -= (key[first] // self.stride * self.stride).repeat(count)
-        value = np.concatenate([weight[span] for span in spans]) * term_weight.repeat(count)
+        key, weight, lists = self.key.numpy(), self.weight.numpy(), []
         with self._scratch.borrow() as total:
-            np.add.at(total, chunk, value)
+            for start, end, own in zip(first.tolist(), (first + count).tolist(), term_weight, strict=True):
+                lists.append(key[start:end] - key[start] // self.stride * self.stride)
+                np.add.at(total, lists[-1], weight[start:end] * own)
+            chunk = np.concatenate(lists)
             score = total.take(chunk).astype(np.float32)
             if allowed is not None:
                 score *= allowed.numpy().take(chunk)
-            enough = k * len(spans)  # a chunk stands once for each of its terms
+            enough = k * len(lists)  # a chunk stands once in each list at most
             least = np.partition(score, -enough)[-enough] if enough < len(score) else 0
             kept = distinct(np.concatenate([chunk.compress(score >= least), also]))
             found = kept, total.take(kept)

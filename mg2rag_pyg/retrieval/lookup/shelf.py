@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import torch
@@ -12,8 +12,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ...nn.approximate import ApproximateIndex
+from ...nn.vectors import VectorTable
 from ...storage.checked import Checked
+from ...storage.row_reader import row_reader
 from ...storage.rows_file import checksum
+from ...storage.snapshot import Snapshot
 from ...storage.writer import SEARCH
 
 _FEWEST_ROWS = 256  # fewer would all be candidates
@@ -27,11 +30,17 @@ class Shelf:
 
     Args:
         index: The index's folder, or None for a shelf that holds nothing.
-        commit: The state of the index that the graph is, unedited. If None, the graph may have been edited.
+        snapshot: What the graph is, if it is unedited.
     """
 
-    def __init__(self, index: str | Path | None = None, commit: str | None = None) -> None:
-        self.folder, self.commit = None if index is None else Path(index) / SEARCH, commit
+    def __init__(self, index: str | Path | None = None, snapshot: Snapshot | None = None) -> None:
+        self.folder, self.snapshot = None if index is None else Path(index) / SEARCH, snapshot
+        self.commit = f"{snapshot.manifest.documents}-{snapshot.manifest.graph}" if snapshot else None
+
+    def table(self, name: str, vectors: Tensor, device: torch.device, forced: bool | None) -> VectorTable:
+        """`vectors`, with the fastest means of searching them. `forced` is as `approximate` takes it."""
+        read = row_reader(self.snapshot, vectors) if self.snapshot else None
+        return VectorTable(vectors, device, partial(self.approximate, name, forced=forced), read)
 
     def tensors(self, name: str, build: Callable[[], Sequence[Tensor]]) -> Sequence[Tensor]:
         """What `build` gives, memory-mapped if it was stored under this `name`, by this very code."""

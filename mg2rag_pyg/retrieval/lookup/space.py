@@ -69,7 +69,7 @@ class SearchSpace:
         )
         self.num_nodes = sum(map(len, self.nodes.values()))
         self.shelf = shelf if shelf and self.device.type == "cpu" else Shelf(graph.get("folder"))
-        self._approximate = self.shelf.approximate
+        self._vector_shelf = self.shelf  # a filter changes no vector, so it keeps this one
         self.weighted: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self._shared: dict[Hashable, tuple[Stamp, Any]] = {}
         self._restricted: dict[bytes, SearchSpace] = {}
@@ -95,7 +95,7 @@ class SearchSpace:
         key = np.packbits(allowed.numpy()).tobytes()
         if (space := self._restricted.get(key)) is None:
             space = SearchSpace(restrict(self.graph, allowed, self._related_pairs), self.device, allowed)
-            space._shared, space._approximate = self._shared, self._approximate
+            space._shared, space._vector_shelf = self._shared, self._vector_shelf
         recent = [(other, own) for other, own in self._restricted.items() if other != key]
         self._restricted = dict([*recent[1 - _FILTERS :], (key, space)])
         return space
@@ -179,9 +179,7 @@ class SearchSpace:
             if level == "names":
                 [vectors] = self.shelf.tensors("name vectors", lambda: [held[self._distinct_names[1]]])
             forced = self.graph.get("search_approximate")
-            return VectorTable(
-                vectors, self.device, partial(self._approximate, f"{level}-{space}", forced=forced)
-            )
+            return self._vector_shelf.table(f"{level}-{space}", vectors, self.device, forced)
 
         return self._once((level, space), [held, store_of(self.graph, None).get("name_entity")], build)
 
