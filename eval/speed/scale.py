@@ -39,6 +39,7 @@ def measure(run: Run) -> Iterator[Row]:
             index.add([], progress=False)
         notes = json.loads(record.read_bytes())
         notes["disk, GB"] = sum(path.stat().st_size for path in folder.rglob("*")) / 1e9
+        step("search", documents, folder)  # brings what it reads into the disk cache
         notes |= step("search", documents, folder)
         with tempfile.TemporaryDirectory(dir=run.scratch) as scratch:
             # No file of an index is changed in place, so links to them will do for a copy.
