@@ -149,6 +149,10 @@ class TextEncoder(Model, ABC):
         total = torch.zeros(len(row), vectors.size(1)).index_add_(0, torch.tensor(owner), weighted)
         return normalize(total, dim=1)[[row[text] for text in texts]]
 
+    def embed_questions(self, texts: Sequence[str]) -> tuple[Tensor, Tensor | None]:
+        """The questions' unit vectors and, if they cost nothing more, their parts' [texts, parts, width]."""
+        return self.embed(texts, query=True), None
+
     def embed_passages(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> tuple[Tensor, Tensor]:
         """Unit vectors of the passages, and of all their sentences, which `spans` mark, in order."""
         sentences = [text[a:b] or text for text, own in zip(texts, spans, strict=True) for a, b in own]

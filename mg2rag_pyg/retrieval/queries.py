@@ -18,7 +18,7 @@ from ..extraction.models import Models
 from ..extraction.pictures import IMAGE_SIDE
 from ..graph.schema import CHUNK, IMAGE
 
-VECTORS = ("text", "text_joint", "photo")
+VECTORS = ("text", "text_joint", "photo", "text_parts")
 _PHOTOS = 32  # decoded at a time
 _POINTING = re.compile(
     r"\b(?:photo(?:graph)?|picture|image|object|thing|show|depict)(?:s|d|n|ed)?\b|\b(?:seen|here)\b",
@@ -48,6 +48,7 @@ class QueryBatch:
     Attributes:
         text: The question, in the text space.
         text_joint, photo: The question and the photo, in the joint space.
+        text_parts: [B, parts, width] runs of the question's words, if the text model pools them at no cost.
         find_words: Set by `SearchSpace.link`, which is how a retriever's stages get a batch.
     """
 
@@ -55,6 +56,7 @@ class QueryBatch:
     text: Tensor | None = None
     text_joint: Tensor | None = None
     photo: Tensor | None = None
+    text_parts: Tensor | None = None
     find_words: Callable[[], Words] | None = field(default=None, repr=False, compare=False)
     matches: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     """What `SearchSpace.match` has worked out for this batch, for all stages to share."""
@@ -68,7 +70,7 @@ class QueryBatch:
             rows = slice(None)  # which copies nothing
         queries = self.queries[rows] if isinstance(rows, slice) else [self.queries[row] for row in rows]
         has_text, has_photo = any(q.text.strip() for q in queries), any(q.image is not None for q in queries)
-        used = {"text": has_text, "text_joint": has_text, "photo": has_photo}
+        used = {"text": has_text, "text_parts": has_text, "text_joint": has_text, "photo": has_photo}
         vectors = {name: getattr(self, name) for name in VECTORS if used[name]}
         return type(self)(queries, **{name: own[rows] for name, own in vectors.items() if own is not None})
 
@@ -97,7 +99,7 @@ def encode_queries(
     vectors: dict[str, Any] = {}
 
     def spread(rows: list[int], found: Tensor) -> Tensor:
-        return found.new_zeros(len(queries), found.size(1)).index_copy_(0, torch.tensor(rows), found)
+        return found.new_zeros(len(queries), *found.shape[1:]).index_copy_(0, torch.tensor(rows), found)
 
     if shown and "photo" in needs:
         if not has_joint:
@@ -111,7 +113,10 @@ def encode_queries(
             parts.append(models.joint.embed_images(photos))
         vectors["photo"] = spread([row for row, _ in shown], torch.cat(parts))
     if asked and "text" in needs:
-        vectors["text"] = spread(asked, models.text.embed(texts, query=True))
+        wholes, runs = models.text.embed_questions(texts)
+        vectors["text"] = spread(asked, wholes)
+        if runs is not None and "text_parts" in needs:
+            vectors["text_parts"] = spread(asked, runs)
     if asked and "text_joint" in needs and has_joint and graph[IMAGE].num_nodes:
         vectors["text_joint"] = spread(asked, models.joint.embed(texts, query=True))
     return QueryBatch(queries, **vectors)

@@ -1,5 +1,6 @@
 """The text space: any sentence-transformers model."""
 
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -16,6 +17,8 @@ from ..roles import TextEncoder, unit_rows
 from ..runtime import cached_folder, fingerprint, hub_revision, in_batches, pretrained
 from .mean_pooling import Tokenized, mean_pool
 from .prefixes import prefixes
+
+_PARTS, _FEWEST_WORDS = 5, 4  # of a question; of a part
 
 
 class SentenceEncoder(TextEncoder):
@@ -93,6 +96,19 @@ class SentenceEncoder(TextEncoder):
             vectors = torch.cat(list(in_batches(run, order, 32 if self.model.device.type == "cpu" else 256)))
         return vectors.cpu()[torch.tensor(order).argsort()]
 
+    def embed_questions(self, texts: Sequence[str]) -> tuple[Tensor, Tensor | None]:
+        """A part is pooled from the question's own pass, where its tokens have taken in much of the rest.
+
+        So it is moved as far again from the whole.
+        """
+        if not self.pools:
+            return super().embed_questions(texts)
+        wholes, parts = self._pool(texts, list(map(_parts, texts)), query=True)
+        parts = 2 * parts - wholes.repeat_interleave(_PARTS, dim=0)
+        return unit_rows(wholes, len(texts), self), unit_rows(parts, len(parts), self).unflatten(
+            0, (-1, _PARTS)
+        )
+
     def embed_passages(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> tuple[Tensor, Tensor]:
         if not self.pools:
             return super().embed_passages(texts, spans)
@@ -134,6 +150,14 @@ class SentenceEncoder(TextEncoder):
         if self.model.truncate_dim:
             parts.append(f"width={self.model.truncate_dim}")
         return " ".join(parts)
+
+
+def _parts(text: str) -> list[Span]:
+    """Overlapping runs of a third of the words each, from the first word to the last."""
+    words = [word.span() for word in re.finditer(r"\S+", text)] or [(0, len(text))]
+    size = max(min(len(words), _FEWEST_WORDS), round(len(words) / 3))
+    starts = (round(part * (len(words) - size) / (_PARTS - 1)) for part in range(_PARTS))
+    return [(words[start][0], words[start + size - 1][1]) for start in starts]
 
 
 def _passage_reader(model: Any) -> Any:
