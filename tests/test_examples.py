@@ -14,6 +14,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 @pytest.fixture
 def run(default_models, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(EXAMPLES)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
     def run(name, *arguments):
@@ -68,3 +69,10 @@ def test_train_and_compare(run, tmp_path, monkeypatch):
     assert list(recall) == ["dense", "hybrid", "mg2rag", "trained"] and float(recall["trained"]) >= 90
     assert len(list(logs.glob("wandb/offline-run-*/*.wandb"))) == 2
     assert (tmp_path / "report" / "runs" / "trained.trec").exists()
+
+
+@pytest.mark.filterwarnings("ignore:::lightning")
+def test_own_layer(run):
+    output = run("own_layer.py")
+    assert "test/recall@5" in output
+    assert all(re.search(rf"\b{row} +\|", output) for row in ("mg2rag", "GATv2"))

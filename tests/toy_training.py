@@ -82,14 +82,8 @@ def mixed_index(folder, **models):
     return Index.build(documents, folder, progress=False, **fake_models() | models)
 
 
-def random_checkpoint(index, folder, *, trained=True, **network):
-    chunks = index.graph["chunk"]
-    checkpoint = Checkpoint(
-        encoders=encoders_in_use(index.graph),
-        query_dim=(chunks.x.size(1), chunks.joint.size(1) if "joint" in chunks else 0),
-        network=network,
-        retriever={},
-    )
+def random_checkpoint(index, folder, *, trained=True, settings=None, **network):
+    checkpoint = Checkpoint(encoders=encoders_in_use(index.graph), network=network, **settings or {})
     torch.manual_seed(0)
     weights = checkpoint.build().state_dict()
     if trained:

@@ -1,7 +1,8 @@
 """Train models/dualg again: python train/reproduce.py DATASETS [--all]
 
-DATASETS holds the BEIR folders that configs/training/dualg.yaml names. Missing indexes are built. Each run
-leaves a checkpoint under --out; a finished run is skipped, and one that was cut short is resumed.
+DATASETS holds the folders that configs/training/dualg.yaml names; eval/birds_questions.py lays out one of
+them. Missing indexes are built. Each run leaves a checkpoint under --out; a finished run is skipped, and one
+that was cut short is resumed.
 """
 
 import argparse
@@ -19,11 +20,12 @@ RUNS: dict[str, dict[str, Any]] = {
     "seed-2": {"seed": 2},
     "macro-only": {"network.graphs": ["macro"]},
     "micro-only": {"network.graphs": ["micro"]},
-    "without-query-bias": {"network.rank": 0},
     "contrastive-only": {"qa": 0},
-    "qa-only": {"contrastive": 0, "qa": 1},
-    "without-2wiki": {},
+    "qa-only": {"contrastive": 0},
+    "standalone": {"standalone": True, "qa": 0},
 }
+NO_LABELS = ("2wiki", "musique")
+"""The sets whose index alone is trained on."""
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -36,21 +38,23 @@ def main(argv: list[str] | None = None) -> None:
     option("--out", type=Path, default=Path("runs"))
     option("--config", default="dualg", help="another recipe")
     option("--all", action="store_true", help="two more seeds, and the ablations")
+    option("--only", nargs="+", choices=[*RUNS, *(f"no-labels-{name}" for name in NO_LABELS)])
     args = parser.parse_args(argv)
 
-    folders = {"data": args.datasets, "indexes": args.indexes}
-    full, data = load_training(args.config, folders), None
-    for name in RUNS if args.all else ["seed-0"]:
+    runs = {name: (args.config, changes) for name, changes in RUNS.items()}
+    runs |= {f"no-labels-{name}": ({}, {"index": args.indexes / name}) for name in NO_LABELS}
+    folders, shared = {"data": args.datasets, "indexes": args.indexes}, None
+    for name in args.only or (runs if args.all else ["seed-0"]):
         if (args.out / name / CONFIG).exists():
             continue
         print(name, file=sys.stderr)
-        changes = folders | RUNS[name] | {"out": args.out / name}
-        if name == "without-2wiki":
-            others = [source for source in full.datasets if source.name != "2wiki"]
-            train(load_training(args.config, changes | {"datasets": others}))
+        source, changes = runs[name]
+        config = load_training(source, folders | changes | {"out": args.out / name})
+        if config.standalone or config.index:  # their graphs are their own
+            train(config)
         else:
-            data = data or QuestionData(full)
-            train(load_training(args.config, changes), data)
+            shared = shared or QuestionData(load_training(source, folders))
+            train(config, shared)
 
 
 if __name__ == "__main__":

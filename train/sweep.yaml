@@ -12,8 +12,8 @@ method: bayes
 metric: {name: val/contrastive, goal: minimize}
 parameters:
   lr: {distribution: log_uniform_values, min: 0.001, max: 0.02}
-  qa: {values: [0, 0.01, 0.1]}
+  qa: {values: [0, 0.2, 1]}
   network.width: {values: [16, 32, 64]}
   network.layers: {values: [2, 3, 4]}
-  network.rank: {values: [0, 2, 8]}
+  network.rank: {values: [0, 4, 8]}
   network.dropout: {values: [0, 0.1, 0.3]}

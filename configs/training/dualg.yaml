@@ -1,13 +1,18 @@
 # The recipe of models/dualg. Each dataset is a folder under `data`, with its index under `indexes`.
-# `answers` caps the questions whose answer the generator scores, which is the costly step on a CPU.
 datasets:
-  - {name: 2wiki, answers: 80}
-  - {name: hotpotqa, answers: 120}
-  - {name: musique, answers: 80}
-  - {name: multihop-train, answers: 200}
+  - 2wiki
+  - hotpotqa
+  - musique
+  - multihop-train
   - scifact
-  - {name: birds, answers: 0}
-  - {name: things, answers: 0}
+  - pages
+  - scenes
+  - facts
+  - photo-hops
+  - {name: birds, limit: 250}
+  - {name: things, limit: 250}
+  - {name: birds-questions, index: birds}
 data: datasets
 indexes: indexes
+photo_alone: 0.15
 out: runs/dualg

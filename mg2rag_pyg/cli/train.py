@@ -9,7 +9,10 @@ from .options import parse_setting
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
-    option("--config", required=True, metavar="FILE", help="a YAML file, or the preset dualg")
+    option(
+        "index", nargs="?", metavar="INDEX", help="train on questions made from this index, with no labels"
+    )
+    option("--config", metavar="FILE", help="a YAML file that names labelled datasets, or the preset dualg")
     option(
         "--set",
         nargs="+",
@@ -19,16 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="change its settings, as in seed=1 network.width=64",
     )
     option("--out", metavar="DIR", help="for the checkpoint and its logs")
+    option("--init", metavar="DIR", help="fine-tune this checkpoint, or the bundled dualg")
     option("--wandb", metavar="PROJECT", help="log to Weights & Biases")
 
 
 def run(args: argparse.Namespace) -> None:
     overrides = dict(map(parse_setting, args.set))
-    overrides |= {name: value for name in ("out", "wandb") if (value := getattr(args, name))}
+    overrides |= {name: value for name in ("index", "out", "init", "wandb") if (value := getattr(args, name))}
     from ..training import load_training, train
     from ..training.run import is_main_process
 
-    config = load_training(args.config, overrides)
+    config = load_training(args.config or {}, overrides)
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     with warnings.catch_warnings():
         warnings.filterwarnings(

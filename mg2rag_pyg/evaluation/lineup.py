@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from ..errors import InputError
 from ..index import Index
+from ..retrieval.dualg.retriever import network_of
 from ..retrieval.registry import RetrieverSpec, is_bundled, is_checkpoint
 from ..retrieval.retriever import Retriever
 from ..retrieval.settings import BaselineSettings, parse_settings
@@ -65,6 +66,8 @@ def make_row(ranker: Any, dataset: Dataset, overrides: Mapping[str, Any], **open
     if _is_pair(ranker):
         other = ranker[0] if isinstance(ranker[0], Index) else Index.open(ranker[0], **open_options)
         return _search_row(ranker[1], overrides, other)
+    if network_of(ranker) is not None:
+        return SearchRow(ranker)
     if callable(ranker) and not isinstance(ranker, Retriever):
         return FunctionRow(ranker)
     if isinstance(ranker, str | os.PathLike) and is_run_file(Path(ranker).expanduser()):

@@ -51,12 +51,18 @@ def score_ranking(ranking: Sequence[str], gold: Mapping[str, int], ks: Iterable[
 
 
 def covers(hit: Hit, passages: Iterable[Passage]) -> bool:
-    """Whether the chunk holds an answering span's midpoint, or lies inside a span. Labels then outlast a
+    return any(
+        overlaps(Passage(hit.document_id, hit.position.start, hit.position.end), own) for own in passages
+    )
+
+
+def overlaps(chunk: Passage, span: Passage) -> bool:
+    """Whether the chunk holds an answering span's midpoint, or lies inside the span. Labels then outlast a
     change of chunker.
     """
-    start, end = hit.position.start, hit.position.end
-    spans = [(a, b) for id, a, b in passages if id == hit.document_id]
-    return any(start <= (a + b) // 2 < end or a <= start < end <= b for a, b in spans)
+    inside = span.start <= chunk.start < chunk.end <= span.end
+    holds_middle = chunk.start <= (span.start + span.end) // 2 < chunk.end
+    return chunk.document_id == span.document_id and (inside or holds_middle)
 
 
 def score_passages(hits: Sequence[Hit], passages: Sequence[Passage], ks: Iterable[int]) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from .dualg import DualGNN
 from .local_pagerank import LocalPageRank
-from .losses import contrastive_loss, qa_loss
+from .losses import anchor_loss, contrastive_loss, qa_loss
 from .pagerank import PersonalizedPageRank
 from .paths import viterbi
 from .query_gnn import QueryConv, QueryGNN
@@ -18,6 +18,7 @@ __all__ = [
     "QueryConv",
     "QueryGNN",
     "VectorTable",
+    "anchor_loss",
     "contrastive_loss",
     "qa_loss",
     "stable_topk",

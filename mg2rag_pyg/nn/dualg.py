@@ -1,70 +1,131 @@
-"""The macro and micro networks, fused into a correction of the training-free score."""
+"""The macro and micro networks, fused into a correction of each candidate's score."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import HeteroData
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.nn import conv as stock_layers
 from torch_geometric.utils import scatter
 
-from .query_gnn import QueryGNN
+from ..errors import InputError
+from .dual_graphs import FEATURES, Columns, DualGraphs
+from .query_gnn import QueryConv, QueryGNN, States, StockConv
 
 
 class Output(NamedTuple):
-    correction: Tensor  # [B, K]
-    edge_activation: dict[str, Tensor]  # [E] of each graph
-    node_share: dict[str, Tensor]  # [N] of each graph: a node's part in its candidate's score
+    """What `DualGNN` gives. The first two are [B, K], and add to the candidates' `prior`."""
+
+    correction: Tensor
+    routing: Tensor  # the macro network's own correction, from which the neighbourhood is extended
+    states: dict[str, States]
+    share: dict[str, Tensor]  # [N] of each graph: a node's part in its candidate's score
 
 
 class DualGNN(nn.Module):
-    """correction_k = wᵀ [macro_k ‖ micro_k ‖ prior_k], with w = 0 before training.
+    """DualG-MRAG's two networks: correction_k = wᵀ [macro_k ‖ micro_k ‖ prior_k], with w = 0 before training.
 
-    Each graph's result for candidate k is Σ s_v h_v / (1 + Σ s_v), over the nodes that belong to k. The query
-    reaches both networks through one projection to `rank` numbers, since training questions are few.
+    Each graph's result for candidate k is Σ s_v h_v / (1 + Σ s_v), over the nodes that are part of k.
 
     Args:
-        graphs: The (node, edge) feature widths of `macro`, of `micro`, or of both.
-        query_dim: The widths of the question's vector and of the photo's.
+        conv: A PyG layer such as `GATv2Conv`, or its name, in place of `QueryConv`. Or a function that makes
+            a layer from `(in_channels, out_channels)`.
+        conv_options: Further keywords for it, such as `heads`.
+        graphs: The networks to have: "macro", "micro" or both.
+        rank: The query's vectors bias every layer through a projection to so many numbers, or not at all.
+        query_dim: How many numbers of the question's vector, and of the photo's, are read at most.
+        features: Each graph's types and the names of their features.
 
-    The input holds, for B queries with K candidates each:
-        "query": `text` and `photo` [B, their widths], zero where absent; `prior` [B, K], at most 0.
-        each graph: `x`; `batch`; `slot`, the candidate that a node belongs to, or -1.
-        (graph, "to", graph): `edge_index`, `edge_attr`; optionally `padding` [E, 1], for edges to ignore.
+    Attributes:
+        settings: Those arguments that a checkpoint records.
+        trained_on: The encoders and the graphs' settings that training used, for search to use the same.
+
+    >>> sum(weight.numel() for weight in DualGNN(conv="GATv2Conv").parameters()) < 100_000
+    True
     """
 
     def __init__(
         self,
-        graphs: Mapping[str, tuple[int, int]],
-        query_dim: tuple[int, int],
+        conv: Callable[..., nn.Module] | str | None = None,
+        conv_options: Mapping[str, Any] | None = None,
+        *,
+        graphs: Sequence[str] = ("macro", "micro"),
         width: int = 32,
         layers: int = 2,
-        rank: int = 2,
-        dropout: float = 0,
+        dropout: float = 0.25,
+        rank: int = 4,
+        query_dim: Sequence[int] = (1024, 1024),
+        features: Mapping[str, Columns] = FEATURES,
     ) -> None:
         super().__init__()
+        layer, options = _stock_layer(conv) if isinstance(conv, str) else conv, dict(conv_options or {})
+        make_conv: Callable[[], nn.Module] = partial(QueryConv, width, dropout)
+        if layer is not None:
+            make_conv = partial(StockConv, layer, width, dropout, **options)
+        self.features, self.trained_on = features, dict[str, Any]()
+        self.settings = {
+            "conv": layer and _layer_name(layer),
+            "conv_options": options,
+            "graphs": list(graphs),
+            "width": width,
+            "layers": layers,
+            "dropout": dropout,
+            "rank": rank,
+            "query_dim": list(query_dim),
+        }
         self.project = nn.ParameterList(torch.randn(dim, rank) for dim in query_dim)
         self.dropout = nn.Dropout(dropout)
         self.networks = nn.ModuleDict(
-            {name: QueryGNN(*dims, rank, width, layers, dropout) for name, dims in graphs.items()}
+            {name: QueryGNN(features[name], rank, width, layers, dropout, make_conv) for name in graphs}
         )
         self.fuse = nn.Linear(len(graphs) * width + 2, 1, bias=False)
+        self.router = nn.Linear(("macro" in graphs) * width + 2, 1, bias=False)
         nn.init.zeros_(self.fuse.weight)
+        nn.init.zeros_(self.router.weight)
 
-    def forward(self, data: HeteroData) -> Output:
-        query, (batch, size) = data["query"], data["query"].prior.shape
-        vectors = zip((query.text, query.photo), self.project, strict=True)
-        bias = self.dropout(sum(vector @ weight for vector, weight in vectors))
-        results, activations, shares = [], {}, {}
-        for name, network in self.networks.items():
-            nodes, edges = data[name], data[name, "to", name]
-            h, s, activations[name] = network(
-                nodes.x, edges.edge_index, edges.edge_attr, bias, nodes.batch, edges.get("padding")
-            )
-            s, owner = s * (nodes.slot >= 0)[:, None], nodes.batch * size + nodes.slot.clamp_min(0)
-            share = s / (1 + scatter(s, owner, dim_size=batch * size))[owner]
-            results.append(scatter(share * h, owner, dim_size=batch * size).view(batch, size, -1))
-            shares[name] = share[:, 0]
-        by_photo = query.photo.any(1, keepdim=True)  # the two priors have scales of their own
-        results.append(torch.stack([query.prior * by_photo, query.prior * ~by_photo], dim=2))
-        return Output(self.fuse(torch.cat(results, dim=2))[..., 0].float(), activations, shares)
+    def forward(self, data: DualGraphs) -> Output:
+        results, states, shares = {}, {}, {}
+        for name in self.networks:
+            results[name], states[name], shares[name] = self._read(name, getattr(data, name), data.query)
+        macro = [results["macro"]] if "macro" in results else []
+        correction = _weigh(self.fuse, list(results.values()), data.query)
+        return Output(correction, _weigh(self.router, macro, data.query), states, shares)
+
+    def route(self, macro: HeteroData, query: Data) -> Tensor:
+        """`Output.routing`, which needs no micro graph."""
+        results = [self._read("macro", macro, query)[0]] if "macro" in self.networks else []
+        return _weigh(self.router, results, query)
+
+    def _read(self, name: str, graph: HeteroData, query: Data) -> tuple[Tensor, States, Tensor]:
+        """One network's result for each candidate [B, K, width], its states, and its nodes' shares."""
+        queries, size = query.prior.shape
+        text, photo = (
+            vector[:, : len(weight)] @ weight[: vector.size(1)]
+            for vector, weight in zip((query.text, query.photo), self.project, strict=True)
+        )
+        states: States = self.networks[name](graph, self.dropout(text + photo))
+        slot, batch = (torch.cat([graph[kind][own] for kind in states.kinds]) for own in ("slot", "batch"))
+        weight, owner = states.relevance * (slot >= 0)[:, None], batch * size + slot.clamp_min(0)
+        share = weight / (1 + scatter(weight, owner, dim_size=queries * size))[owner]
+        result = scatter(share * states.h, owner, dim_size=queries * size).view(queries, size, -1)
+        return result, states, share[:, 0]
+
+
+def _weigh(head: nn.Linear, results: list[Tensor], query: Data) -> Tensor:
+    """[B, K] from the networks' results and the prior, whose scale for a photo is another than for words."""
+    prior = torch.stack([query.prior * query.by_photo, query.prior * ~query.by_photo], dim=2)
+    return head(torch.cat([*results, prior], dim=2))[..., 0].float()
+
+
+def _stock_layer(name: str) -> Callable[..., nn.Module]:
+    if name not in stock_layers.__all__:
+        raise InputError(f"{name!r} is not a layer of torch_geometric.nn.conv")
+    return getattr(stock_layers, name)
+
+
+def _layer_name(layer: Callable[..., nn.Module]) -> str:
+    """A stock layer's name. Any other has its module too, and so a dot."""
+    name = getattr(layer, "__name__", type(layer).__name__)
+    return name if getattr(stock_layers, name, None) is layer else f"{layer.__module__}.{name}"

@@ -1,4 +1,4 @@
-"""The two losses, on the scores [B, K] of candidates. Each returns [B], with 0 where there is no label."""
+"""The losses, on scores [B, K]. Each returns [B], with 0 where there is no label."""
 
 import torch
 from torch import Tensor
@@ -25,12 +25,25 @@ def contrastive_loss(score: Tensor, gold: Tensor, used: Tensor) -> Tensor:
     return softplus(negative - positive).where(found, 0).sum(1) / found.sum(1).clamp_min(1)
 
 
-def qa_loss(score: Tensor, log_likelihood: Tensor, read: Tensor) -> Tensor:
-    """-log Σₖ p(k | question) p(answer | question, k), as in RAG-Sequence (Lewis et al., 2020).
+def qa_loss(
+    chain_score: Tensor, log_likelihood: Tensor, read: Tensor, believed: Tensor | None = None
+) -> Tensor:
+    """-log Σₖ p(chain k | question) p(answer | question, chain k), as in RAG-Sequence (Lewis et al., 2020).
 
-    The sum, and the softmax of `score` that gives p(k | question), run over the candidates that the
-    generator has `read`. The gradient reaches the retriever through `score`, and the generator through
-    `log_likelihood`.
+    The sum, and the softmax of `chain_score` that gives p(chain | question), run over the chains that were
+    `read`. Chains that share a first hop do not compete for it: only a step that misses the answer loses.
+    The gradient reaches the retriever through `chain_score`, and a generator through `log_likelihood`.
+
+    Given other chain scores `believed`, it is that loss's upper bound under their posterior. Chains that
+    explain the answer equally well then keep their believed odds, where otherwise nothing holds them.
     """
-    joint = (score.where(read, _NEVER).log_softmax(1) + log_likelihood).where(read, _NEVER)
-    return -joint.logsumexp(1).where(read.any(1), 0)
+    joint = (chain_score.where(read, _NEVER).log_softmax(1) + log_likelihood).where(read, _NEVER)
+    guide = joint if believed is None else (believed + log_likelihood).where(read, _NEVER)
+    posterior = guide.detach().log_softmax(1)
+    return (posterior.exp() * (posterior - joint)).where(read, 0).sum(1)
+
+
+def anchor_loss(score: Tensor, prior: Tensor, used: Tensor, temperature: float = 2) -> Tensor:
+    """T² KL(softmax(prior / T) ‖ softmax(score / T)), as in distillation (Hinton et al., 2015)."""
+    target, found = ((own / temperature).where(used, _NEVER).log_softmax(1) for own in (prior, score))
+    return temperature**2 * (target.exp() * (target - found)).sum(1)

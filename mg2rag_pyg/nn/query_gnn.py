@@ -1,10 +1,18 @@
 """Query-driven message passing, which DualG-MRAG runs on its macro graph and on its micro graph."""
 
+from collections.abc import Callable
+from inspect import signature
+from itertools import accumulate
+from typing import Any, NamedTuple
+
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import HeteroData
 from torch_geometric.nn import MessagePassing
-from torch_geometric.typing import OptTensor
+from torch_geometric.typing import EdgeType, OptTensor
 from torch_geometric.utils import scatter
+
+from .dual_graphs import Columns, edge_type
 
 HEADS = 4
 
@@ -47,43 +55,117 @@ class QueryConv(MessagePassing):
         return ((x_j * edge_weight).unflatten(1, (HEADS, -1)) * activation[:, :, None]).flatten(1)
 
 
-class QueryGNN(nn.Module):
-    """`layers` steps of `QueryConv`, with e_uv = MLP(edge_attr), and then s_v = σ(wᵀh_v).
+class StockConv(nn.Module):
+    """A PyG layer in `QueryConv`'s place: h_v ← h_v + MLP(U [h_v ‖ conv(h, edge_index, e)_v] + b_q).
 
-    Dropout also hides input features, each from a whole graph at once, so that none is relied on alone.
-
-    Shapes:
-        x: [N, node_dim]. edge_attr: [E, edge_dim]. query: [B, rank]. batch: [N], each node's query.
-        Returns h [N, width], s [N, 1], and the edges' activations [E], averaged over the layers.
+    Args:
+        conv: Called as `conv(in_channels, out_channels, **options)`, and with `edge_dim` if it takes that.
     """
 
     def __init__(
-        self, node_dim: int, edge_dim: int, rank: int, width: int, layers: int, dropout: float = 0
+        self, conv: Callable[..., nn.Module], width: int, dropout: float = 0, **options: Any
     ) -> None:
         super().__init__()
-        self.nodes, self.edges = (
-            nn.Sequential(nn.Linear(dim, width), nn.SiLU(), nn.Linear(width, width))
-            for dim in (node_dim, edge_dim)
-        )
-        self.bias = nn.Parameter(torch.zeros(layers, rank, width))
-        self.convs = nn.ModuleList(QueryConv(width, dropout) for _ in range(layers))
-        self.score, self.dropout = nn.Linear(width, 1), nn.Dropout(dropout)
+        if "edge_dim" in signature(conv).parameters:
+            options = {"edge_dim": width} | options
+        joined_heads = options.get("heads", 1) if options.get("concat", True) else 1
+        self.conv = conv(width, width // joined_heads, **options)
+        self.reads_edges = "edge_attr" in signature(self.conv.forward).parameters
+        self.norm, self.mix = nn.LayerNorm(width), nn.Linear(2 * width, width)
+        self.out = nn.Sequential(nn.SiLU(), nn.Dropout(dropout), nn.Linear(width, width))
 
     def forward(
+        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor, bias: Tensor, padding: OptTensor = None
+    ) -> tuple[Tensor, None]:
+        if padding is not None:
+            edge_index, edge_weight = edge_index[:, ~padding[:, 0]], edge_weight[~padding[:, 0]]
+        h = self.norm(x)
+        heard = self.conv(h, edge_index, **({"edge_attr": edge_weight} if self.reads_edges else {}))
+        return x + self.out(self.mix(torch.cat([h, heard], dim=1)) + bias), None
+
+
+class States(NamedTuple):
+    """What `QueryGNN` made of a graph. Nodes are in one numbering, type after type."""
+
+    kinds: list[str]  # the node types, in that order
+    h: Tensor  # [N, width]
+    relevance: Tensor  # [N, 1] s_v
+    edges: dict[EdgeType, Tensor]  # each type's edge_index in that numbering, and each reverse's
+    activation: Tensor  # [E] of all those edges in turn, averaged over the layers
+
+
+class QueryGNN(nn.Module):
+    """`layers` steps of message passing on a typed graph, and then each node's relevance s_v = σ(wᵀh_v).
+
+    Each type has its own first layer, and the rest is shared. An edge between two node types passes messages
+    both ways. A stock layer gives no activations, so its edges have a_uv = s_u / (1 + Σᵤ s_u).
+    Dropout also hides input features, each from a query's whole graph, so that none is relied on alone.
+
+    Args:
+        columns: The graph's types and their features.
+        rank: The width of the query's vector.
+        make_conv: Gives a `QueryConv` or a `StockConv`.
+    """
+
+    def __init__(
         self,
-        x: Tensor,
-        edge_index: Tensor,
-        edge_attr: Tensor,
-        query: Tensor,
-        batch: Tensor,
-        padding: OptTensor = None,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        if self.training:
-            x = x * self.dropout(x.new_ones(len(query), x.size(1)))[batch]
-            kept = self.dropout(x.new_ones(len(query), edge_attr.size(1)))
-            edge_attr = edge_attr * kept[batch[edge_index[0]]]
-        h, edge_weight, activations = self.nodes(x), self.edges(edge_attr), []
+        columns: Columns,
+        rank: int,
+        width: int,
+        layers: int,
+        dropout: float,
+        make_conv: Callable[[], nn.Module],
+    ) -> None:
+        super().__init__()
+        self.first = nn.ModuleDict(
+            {name: nn.Linear(len(own), width * len(_directions(name))) for name, own in columns.items()}
+        )
+        self.nodes, self.edges = (nn.Sequential(nn.SiLU(), nn.Linear(width, width)) for _ in range(2))
+        self.bias = nn.Parameter(torch.zeros(layers, rank, width))
+        self.convs = nn.ModuleList(make_conv() for _ in range(layers))
+        self.score, self.dropout = nn.Linear(width, 1), nn.Dropout(dropout)
+
+    def forward(self, graph: HeteroData, query: Tensor) -> States:
+        """`graph` is as `DualGraphs` describes it, and may lack types. `query` is [B, rank]."""
+        kinds = [kind for kind in graph.node_types if kind in self.first]
+        stores = [graph[kind] for kind in kinds]
+        start = dict(zip(kinds, accumulate((len(own.x) for own in stores), initial=0), strict=False))
+        batch = torch.cat([own.batch for own in stores])
+        x = [self._read(kind, own.x, own.batch, len(query)) for kind, own in zip(kinds, stores, strict=True)]
+
+        edges, attrs, paddings = dict[EdgeType, Tensor](), list[Tensor](), list[Tensor]()
+        for kind, own in graph.edge_items():
+            name, (source, target) = "__".join(kind), own.edge_index
+            ends = [source + start[kind[0]], target + start[kind[2]]]
+            owner = batch[ends[0]] if self.training else None
+            directions = _directions(name)
+            attrs += self._read(name, own.edge_attr, owner, len(query)).chunk(len(directions), dim=1)
+            edges |= dict(zip(directions, map(torch.stack, (ends, ends[::-1])), strict=False))
+            paddings += [own.padding] * len(directions) if "padding" in own else []
+        edge_index, padding = (
+            torch.cat(list(edges.values()), dim=1),
+            torch.cat(paddings) if paddings else None,
+        )
+
+        h, edge_weight, activations = self.nodes(torch.cat(x)), self.edges(torch.cat(attrs)), []
         for conv, bias in zip(self.convs, query @ self.bias, strict=True):
             h, activation = conv(h, edge_index, edge_weight, bias.index_select(0, batch), padding)
-            activations.append(activation)
-        return h, self.score(h).sigmoid(), torch.stack(activations).mean(0)
+            activations += [] if activation is None else [activation]
+        relevance = self.score(h).sigmoid()
+        if not activations:
+            sent = relevance[edge_index[0], 0]
+            activations = [sent / (1 + scatter(sent, edge_index[1], dim_size=len(h)))[edge_index[1]]]
+        return States(kinds, h, relevance, edges, torch.stack(activations).mean(0))
+
+    def _read(self, name: str, features: Tensor, owner: OptTensor, queries: int) -> Tensor:
+        if self.training:
+            features = features * self.dropout(features.new_ones(queries, features.size(1)))[owner]
+        return self.first[name](features)
+
+
+def _directions(name: str) -> list[Any]:
+    """A type, and the reverse of an edge type that joins two node types."""
+    kind = edge_type(name)
+    if kind is None or kind[0] == kind[2]:
+        return [kind]
+    return [kind, (kind[2], f"rev_{kind[1]}", kind[0])]

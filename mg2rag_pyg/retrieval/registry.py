@@ -8,20 +8,21 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import xxhash
+from torch import nn
 from torch_geometric.data import HeteroData
 
 from ..errors import InputError
 from ..settings import bundled, read_settings
 from .baselines import BM25, Dense, Hybrid, ImageSearch
 from .dualg.checkpoint import CONFIG, WEIGHTS, find_checkpoint
-from .dualg.retriever import DualG
+from .dualg.retriever import DualG, network_of
 from .mg2rag.retriever import MG2RAG
 from .reranker import Reranker
 from .retriever import Retriever
 from .settings import parse_settings
 
-NamedRetriever: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
-"""A preset's name, a YAML file, a mapping of settings, or a checkpoint folder."""
+NamedRetriever: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | nn.Module
+"""A preset's name, a YAML file, a mapping of settings, a checkpoint folder, or a trained network."""
 
 RetrieverSpec: TypeAlias = Retriever | NamedRetriever
 
@@ -29,6 +30,8 @@ _BASELINES = {"dense": Dense, "image": ImageSearch, "bm25": BM25, "hybrid": Hybr
 
 
 def load_retriever(spec: NamedRetriever, graph: HeteroData) -> Retriever:
+    if isinstance(spec, nn.Module):
+        return DualG(graph, spec)
     if isinstance(spec, Mapping):
         settings = parse_settings(spec)
     elif is_checkpoint(spec):
@@ -55,6 +58,9 @@ def cache_key(spec: NamedRetriever) -> Hashable:
     """Equal for two specs that give the same retriever. A file or folder counts by what it now holds."""
     if isinstance(spec, Mapping):
         return json.dumps(dict(spec), default=str)
+    if (network := network_of(spec)) is not None:
+        weights = b"".join(own.cpu().float().numpy().tobytes() for own in network.state_dict().values())
+        return id(network), xxhash.xxh3_128_digest(weights)
     if not isinstance(spec, str | os.PathLike):
         raise InputError(
             f"`retriever` must be a Retriever, a name, a path or settings, not {type(spec).__name__}"

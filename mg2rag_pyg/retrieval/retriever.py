@@ -44,6 +44,9 @@ class Retriever(nn.Module):
     needs: tuple[str, ...] = VECTORS
     """The vectors of a `QueryBatch` that it reads. `Index.search` does not load the models of the others."""
 
+    whole_paths = False
+    """Whether chains show the paths of `explain` as they are, or with the sentences on the way."""
+
     settings: Settings | None = None
     _place: Tensor
 

@@ -1,74 +1,114 @@
-"""Several benchmarks as one Lightning data module."""
+"""Benchmarks, or an index with no labels, as one Lightning data module."""
 
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
 
 import torch
 from lightning import LightningDataModule
 from torch.nn.functional import pad
 from torch.utils.data import DistributedSampler
-from torch_geometric.data import HeteroData
 from torch_geometric.loader import DataLoader
 
 from ..errors import InputError
+from ..evaluation import Dataset
 from ..extraction.models import check_same
 from ..extraction.runtime import resolve_device
-from ..retrieval.dualg.checkpoint import Checkpoint
-from ..retrieval.dualg.query_graphs import CANDIDATES
-from .config import TrainConfig
-from .examples import Corpus
+from ..index import Index
+from ..nn.dual_graphs import DualGraphs
+from ..nn.dualg import DualGNN
+from ..retrieval.dualg.checkpoint import FORMAT, Checkpoint, find_checkpoint, load_checkpoint
+from ..retrieval.dualg.query_graphs import GraphSettings
+from ..retrieval.dualg.retriever import DualG, network_of
+from .config import ConfigSource, TrainConfig, load_training
+from .corpus import Corpus
+from .examples import make_examples
 from .reader import frozen_likelihoods
 
 
 class QuestionData(LightningDataModule):
-    """Opens or builds the indexes, and makes every question's graphs. `models` are as for `Index.open`.
+    """Opens or builds the indexes, and makes every question's graphs once.
 
-    Each example's "query" store gains `corpus` [1], `read` [1, K], and a frozen generator's `log_likelihood`.
-    Runs that differ only in seed, network, optimiser or loss weights can share one: assign its `config`.
+    Training questions are routed by the network of `config.init`, or else by the first ranking. Test
+    questions are routed by the network that is tested, as in a search. Runs that differ only in seed,
+    network, optimiser or loss weights can share one: assign its `config`.
+
+    Args:
+        config: As for `train`.
+        corpora: In place of those that `config` names.
+        models: As for `Index.open`.
+
+    Attributes:
+        training, validation: The examples. Their `query` has the `labels`, and the name of its `corpus`.
+        trained_on: The encoders and the graphs' settings, as `DualGNN` keeps them.
     """
 
-    def __init__(self, config: TrainConfig, **models: Any) -> None:
+    def __init__(self, config: ConfigSource, corpora: Sequence[Corpus] = (), **models: Any) -> None:
         super().__init__()
-        self.config = config
+        self.config = config = load_training(config)
         local = config.model_copy(update={"device": str(_own_device(config))})
-        self.corpora = [Corpus.load(source, local, **models) for source in config.datasets]
+        self.corpora = [*corpora, *(Corpus.load(s, s.split, local, **models) for s in config.datasets)]
+        if config.index is not None:
+            index = Index.open(config.index, device=local.device, **models)
+            self.corpora.append(Corpus.unlabelled(index, config.questions))
+        if not self.corpora:
+            raise InputError("training needs `datasets`, or an `index` to make questions from")
+        self._tests: list[Callable[[], Corpus]] = [
+            partial(Corpus.load, source, source.test, local, **models) for source in config.datasets
+        ]
         self.encoders: dict[str, Any] = {}
         for corpus in self.corpora:
             for role, found in corpus.encoders.items():
                 wanted = self.encoders.setdefault(role, found)
                 check_same(role, wanted, found, f"{corpus.name}'s index cannot join a run that")
-        chunks = [corpus.graph["chunk"] for corpus in self.corpora]
-        self.query_dim = (
-            chunks[0].x.size(1),
-            max(own.joint.size(1) if "joint" in own else 0 for own in chunks),
-        )
 
-        self.training: list[HeteroData] = []
-        self.validation: list[HeteroData] = []
-        for number, corpus in enumerate(self.corpora):
-            for example, held in zip(corpus.examples(config, self.query_dim), corpus.held_out, strict=True):
-                example["query"].corpus = torch.tensor([number])
-                (self.validation if held else self.training).append(example)
-        self._read([example["query"] for example in self.training + self.validation])
+        self.training: list[DualGraphs] = []
+        self.validation: list[DualGraphs] = []
+        with torch.random.fork_rng([]):
+            router = self.network()
+        self.trained_on = router.trained_on
+        examples = iter(self._examples(self.corpora, router, config.photo_alone))
+        for corpus in self.corpora:
+            for held in corpus.held_out(config.validation):
+                (self.validation if held else self.training).append(next(examples))
 
-    def checkpoint(self) -> Checkpoint:
+    @classmethod
+    def of(
+        cls, index: Index, train: Dataset | None = None, test: Dataset | None = None, **settings: Any
+    ) -> Self:
+        """For an open index. With no `train` set, the questions are made from the index."""
+        config = load_training(settings)
+        data = cls(config, [Corpus.of(index, train) if train else Corpus.unlabelled(index, config.questions)])
+        data._tests += [partial(Corpus.of, index, test)] if test else []
+        return data
+
+    def network(self) -> DualGNN:
+        """The network that `config` asks for: that of its `init`, or an untrained one."""
         config = self.config
-        return Checkpoint(
-            encoders=self.encoders,  # type: ignore[arg-type]
-            query_dim=self.query_dim,
-            network=config.network,
-            retriever=config.retriever,
-        )
+        if config.init is None:
+            settings = config.model_dump(include={*GraphSettings.model_fields, "network"})
+            return Checkpoint(**settings, encoders=self.encoders).build()  # type: ignore[arg-type]
+        checkpoint, network = load_checkpoint(find_checkpoint(config.init))
+        if checkpoint.format != FORMAT:
+            raise InputError(
+                f"init: {config.init} is of format {checkpoint.format}, which can only be searched with"
+            )
+        if given := sorted(config.model_fields_set & {*GraphSettings.model_fields, "network"}):
+            raise InputError(f"`{given[0]}` cannot be set with `init`, which has its own")
+        for role, found in self.encoders.items():
+            wanted = network.trained_on["encoders"].setdefault(role, found)
+            check_same(role, wanted, found, f"the checkpoint {config.init}")
+        return network.train()
 
-    def labelled(self, examples: Sequence[HeteroData], use: str) -> list[HeteroData]:
+    def labelled(self, examples: Sequence[DualGraphs], use: str) -> list[DualGraphs]:
         """Those that one of the losses in use can learn from."""
         config = self.config
         found = [
             example
             for example in examples
-            if (config.contrastive and (example["query"].gold >= 0).any())
-            or (config.qa and example["query"].pairs)
+            if (config.contrastive and (example.query.gold >= 0).any())
+            or (config.qa and example.query.read.any())
         ]
         if not found:
             raise InputError(
@@ -78,15 +118,11 @@ class QuestionData(LightningDataModule):
         return found
 
     def train_dataloader(self) -> DataLoader:
-        assert self.trainer is not None
-        examples = self.labelled(self.training, "training")
-        sampler: DistributedSampler = DistributedSampler(
-            examples,  # type: ignore[arg-type]
-            self.trainer.world_size,
-            self.trainer.global_rank,
-            seed=self.config.seed * 1000,
-        )
-        sampler.set_epoch(self.trainer.current_epoch)
+        examples, trainer = self.labelled(self.training, "training"), self.trainer
+        processes, rank = (trainer.world_size, trainer.global_rank) if trainer else (1, 0)
+        seed = self.config.seed * 1000
+        sampler = DistributedSampler[int](examples, processes, rank, seed=seed)  # type: ignore[arg-type]
+        sampler.set_epoch(trainer.current_epoch if trainer else 0)
         # With a generator of its own, the loader leaves dropout's random numbers alone.
         return DataLoader(examples, self.config.batch_size, sampler=sampler, generator=torch.Generator())
 
@@ -94,14 +130,34 @@ class QuestionData(LightningDataModule):
         """Every process validates on all of it, so that they agree on when to stop."""
         return DataLoader(self.validation, self.config.batch_size)
 
-    def _read(self, stores: Sequence[Any]) -> None:
-        config, pairs = self.config, [pair for store in stores for pair in store.pairs]
-        values = torch.zeros(len(pairs))
-        if pairs and not config.train_generator:
-            values = frozen_likelihoods(config.generator, pairs, config.cache, _own_device(config))
-        for store, own in zip(stores, values.split([len(store.pairs) for store in stores]), strict=True):
-            store.read = torch.arange(CANDIDATES)[None] < len(own)
-            store.log_likelihood = pad(own, (0, CANDIDATES - len(own)))[None]
+    def test_dataloader(self) -> DataLoader:
+        if not self._tests:
+            raise InputError(
+                "there are no test questions: name `datasets`, or pass `test` to `QuestionData.of`"
+            )
+        network = network_of(self.trainer and self.trainer.lightning_module) or self.network()
+        return DataLoader(
+            self._examples([load() for load in self._tests], network, 0), self.config.batch_size
+        )
+
+    def _examples(self, corpora: Sequence[Corpus], router: DualGNN, photo_alone: float) -> list[DualGraphs]:
+        config, examples = self.config, []
+        for corpus in corpora:
+            retriever = DualG(corpus.graph, router).to(corpus.index.device)
+            for example in make_examples(corpus, retriever, config, photo_alone):
+                example.query.corpus = corpus.name
+                examples.append(example)
+        for name in ("text", "photo"):  # so that any can be batched
+            width = max((example.query[name].size(1) for example in examples), default=0)
+            for example in examples:
+                example.query[name] = pad(example.query[name], (0, width - example.query[name].size(1)))
+        pairs = [pair for example in examples for pair in example.query.pairs]
+        if pairs and config.reader and not config.train_generator:
+            values = frozen_likelihoods(config.reader, pairs, config.cache, _own_device(config))
+            sizes = [len(example.query.pairs) for example in examples]
+            for example, own in zip(examples, values.split(sizes), strict=True):
+                example.query.log_likelihood[0, : len(own)] = own
+        return examples
 
 
 def _own_device(config: TrainConfig) -> torch.device:

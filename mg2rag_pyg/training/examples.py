@@ -1,136 +1,103 @@
-"""A benchmark's questions as training examples: each one's two graphs, built once, with its labels."""
+"""A corpus's questions as training examples: each one's two graphs, built once, with its labels."""
 
-import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 import torch
-from torch.nn.utils.rnn import pad_sequence
-from torch_geometric.data import HeteroData
+from torch_geometric.data import Data, HeteroData
 
-from ..documents import Query
-from ..documents.images import image_digest
-from ..evaluation import load_dataset
-from ..evaluation.corpus import prepare
 from ..evaluation.dataset import Question
-from ..generation.prompt import prompt_text
-from ..index import Index
-from ..retrieval.dualg.checkpoint import encoders_in_use
-from ..retrieval.dualg.query_graphs import query_graphs
-from ..retrieval.mg2rag.retriever import MG2RAG
-from ..retrieval.queries import VECTORS, QueryBatch
-from .cache import Record, cached
-from .config import Source, TrainConfig
+from ..evaluation.stored import Stored
+from ..graph.schema import CHUNK
+from ..nn.dual_graphs import Columns, DualGraphs, edge_type
+from ..retrieval.dualg.query_graphs import chain_scorer
+from ..retrieval.dualg.retriever import DualG
+from ..retrieval.lookup.space import SearchSpace
+from ..retrieval.queries import QueryBatch
+from .config import TrainConfig
+from .corpus import Corpus, draw
+from .labels import answer_labels, decode_chains, gold_labels
+from .self_made import with_fewer_words
 
 _BATCH = 32
 
 
-@dataclass(frozen=True)
-class Corpus:
-    """A benchmark's index and questions. These are in an order drawn from their ids, whatever the seed."""
+@torch.no_grad()
+def make_examples(
+    corpus: Corpus, retriever: DualG, config: TrainConfig, photo_alone: float
+) -> list[DualGraphs]:
+    """One for each question, as `retriever` routes it. Its `query` gains what `labels` describes.
 
-    name: str
-    index: Index
-    questions: Sequence[Question]
-    held_out: Sequence[bool]
-    answers: int | None
+    Args:
+        photo_alone: The share of the questions with a photo that lose their text.
+    """
+    stored = Stored(corpus.index)
+    questions = [_as_asked(question, corpus.self_made, photo_alone) for question in corpus.questions]
+    batch = corpus.encode([question.query for question in corpus.questions], config.cache)
+    batch = replace(batch, queries=[question.query for question in questions])
+    answered = [row for row, q in enumerate(questions) if q.answers and q.query.text][: corpus.answers]
 
-    @classmethod
-    def load(cls, source: Source, config: TrainConfig, **models: Any) -> "Corpus":
-        """Builds the index if it is missing. Raises if it is not of this benchmark's documents."""
-        dataset = load_dataset(
-            config.data / source.name, source.split, format=source.format, limit=source.limit
+    examples, features = {}, retriever.network.features
+    for space, rows in _searches(retriever.space, stored, questions, batch):
+        data, _, near, *_ = retriever.graphs(space, space.link(batch[rows]))
+        data.query.update(decode_chains(near, chain_scorer(retriever.base).settings))
+        queries = {name: own.cpu() for name, own in data.query if isinstance(own, torch.Tensor)}
+        macro, micro = (
+            _split(getattr(data, name).cpu(), features[name], len(rows)) for name in ("macro", "micro")
         )
-        index, dataset, audit = prepare(
-            config.indexes / Path(source.name).name, dataset, device=config.device, **models
+        for number, row in enumerate(rows):
+            query = Data(**{name: own[[number]] for name, own in queries.items()}, num_nodes=1)
+            query.self_made = torch.tensor([corpus.self_made])
+            query.update(gold_labels(questions[row], query, stored))
+            answers = questions[row].answers if config.qa and row in answered else ()
+            query.update(answer_labels(questions[row].query.text, answers, query, space.graph[CHUNK], config))
+            examples[row] = DualGraphs(query, macro[number], micro[number])
+    return [examples[row] for row in range(len(questions))]
+
+
+def _as_asked(question: Question, self_made: bool, photo_alone: float) -> Question:
+    """The question with the words that are matched, which may be fewer than those that are encoded."""
+    text = with_fewer_words(question.query.text) if self_made else question.query.text
+    if question.query.image is not None and not question.passages and draw(question, "alone") < photo_alone:
+        text = ""
+    return replace(question, query=replace(question.query, text=text))
+
+
+def _searches(
+    space: SearchSpace, stored: Stored, questions: Sequence[Question], batch: QueryBatch
+) -> Iterator[tuple[SearchSpace, list[int]]]:
+    """Rows that can be searched together. One that asks for a page is searched within its document."""
+    groups = defaultdict(list)
+    for kind, rows in enumerate(batch.rows_by_kind()):
+        for row in rows:
+            own = {stored.row_of.get(page.document_id, -1) for page in questions[row].pages} - {-1}
+            groups[kind, *sorted(own)].append(row)
+    for (_, *within), rows in groups.items():
+        allowed = torch.isin(space.graph[CHUNK].document.cpu(), torch.tensor(within)) if within else None
+        for start in range(0, len(rows), _BATCH):
+            yield space.restricted(allowed), rows[start : start + _BATCH]
+
+
+def _split(graph: HeteroData, columns: Columns, queries: int) -> list[HeteroData]:
+    """Each query's own graph. All have every type, even with no member, so that any can be batched."""
+    parts, none = [HeteroData() for _ in range(queries)], torch.empty(0, dtype=torch.long)
+    first = {}
+    for name, features in columns.items():
+        empty = torch.empty(0, len(features))
+        if (kind := edge_type(name)) is None:
+            nodes = graph[name] if name in graph.node_types else {"x": empty, "slot": none, "batch": none}
+            first[name] = torch.searchsorted(nodes["batch"].contiguous(), torch.arange(queries + 1))
+            for part, start, end in zip(parts, first[name], first[name][1:], strict=False):
+                part[name].update({own: nodes[own][start:end].clone() for own in ("x", "slot")})
+            continue
+        edges = (
+            graph[kind] if kind in graph.edge_types else {"edge_index": none.view(2, 0), "edge_attr": empty}
         )
-        usable = [q for q in dataset.questions if q.query.id not in audit.unasked and (q.gold or q.answers)]
-        questions = sorted(usable, key=lambda question: _draw(question, "order"))
-        share = config.validation  # evenly spaced, so that the first few answers are held out in proportion
-        held_out = [int((row + 1) * share) > int(row * share) for row in range(len(questions))]
-        return cls(Path(source.name).name, index, questions, held_out, source.answers)
-
-    @property
-    def graph(self) -> HeteroData:
-        """The index's graph, without the features that only users' own models read."""
-        return self.index.retriever().graph
-
-    @property
-    def encoders(self) -> dict[str, Any]:
-        return encoders_in_use(self.graph)
-
-    def encode(self, queries: Sequence[Query], cache: Path) -> QueryBatch:
-        """`Index.encode`, through the cache."""
-
-        def compute(rows: list[int]) -> list[Record]:
-            batch = self.index.encode([queries[row] for row in rows])
-            singles = (batch[[row]] for row in range(len(rows)))
-            return [
-                {name: vector[0].cpu() for name in VECTORS if (vector := getattr(one, name)) is not None}
-                for one in singles
-            ]
-
-        text = self.index.models.config.text
-        models = [self.encoders, text and text.query_prefix, bool(self.graph["image"].num_nodes), VECTORS]
-        inputs = [[models, q.text, None if q.image is None else image_digest(q.image)] for q in queries]
-        records = cached(cache, inputs, compute, f"Encoding {self.name}")
-        vectors: dict[str, Any] = {
-            name: pad_sequence([record.get(name, torch.zeros(0)) for record in records], True)
-            for name in VECTORS
-        }
-        return QueryBatch(queries, **{name: own for name, own in vectors.items() if own.size(1)})
-
-    def examples(self, config: TrainConfig, query_dim: tuple[int, int]) -> list[HeteroData]:
-        """One for each question. Beside what `query_graphs` gives, the "query" store has:
-
-        `gold` [1, K], as `contrastive_loss` takes it; `golds` [1], the number of all gold documents;
-        `pairs`, the (prompt, answer) for each of the first candidates, if the answer is to be scored.
-        """
-        batch = self.encode([question.query for question in self.questions], config.cache)
-        alone = [q.query.image is not None and _draw(q, "alone") < config.photo_alone for q in self.questions]
-        queries = [replace(q, text="") if drop else q for q, drop in zip(batch.queries, alone, strict=True)]
-        examples = dict(self._graphs(replace(batch, queries=queries), config, query_dim))
-        ids = self.index.ids
-        answered = set(
-            [row for row, q in enumerate(self.questions) if q.answers and q.query.text][: self.answers]
-        )
-        for row, question in enumerate(self.questions):
-            store, gold = examples[row]["query"], {}  # type: ignore[var-annotated]
-            numbers = [
-                gold.setdefault(document, len(gold))
-                if document >= 0 and ids[document] in question.gold
-                else -1
-                for document in store.document[0].tolist()
-            ]
-            store.gold, store.golds = torch.tensor([numbers]), torch.tensor([len(question.gold)])
-            read = store.chunk[0, : config.passages].tolist() if config.qa and row in answered else []
-            store.pairs = [self._pair(question, chunk, config.passage_words) for chunk in read if chunk >= 0]
-        return [examples[row] for row in range(len(self.questions))]
-
-    def _graphs(
-        self, batch: QueryBatch, config: TrainConfig, query_dim: tuple[int, int]
-    ) -> Iterator[tuple[int, HeteroData]]:
-        base = self.index.retriever(config.retriever.model_dump())
-        assert isinstance(base, MG2RAG)
-        space = base.space
-        for alike in batch.rows_by_kind():
-            for start in range(0, len(alike), _BATCH):
-                rows = alike[start : start + _BATCH]
-                data = query_graphs(base, space, space.link(batch[rows]), query_dim).data.cpu()
-                for number, row in enumerate(rows):
-                    one = data.subgraph({name: data[name].batch == number for name in data.node_types})
-                    for name in one.node_types:
-                        one[name].num_nodes = len(one[name].pop("batch"))
-                    yield row, one
-
-    def _pair(self, question: Question, chunk: int, words: int) -> tuple[str, str]:
-        title, text = self.graph["chunk"].title[chunk], self.graph["chunk"].text[chunk]
-        passage = " ".join((f"{title}: {text}" if title else text).split()[:words])
-        return prompt_text(question.query.text, [passage]), question.answers[0]
-
-
-def _draw(question: Question, purpose: str) -> float:
-    """In [0, 1), and the same in every run."""
-    return int.from_bytes(hashlib.sha256(f"{purpose}:{question.query.id}".encode()).digest()[:6]) / 2**48
+        owner = torch.searchsorted(first[kind[0]], edges["edge_index"][0].contiguous(), right=True) - 1
+        offset = torch.stack([first[kind[0]], first[kind[2]]])
+        for number, part in enumerate(parts):
+            own = owner == number
+            part[kind].edge_index = edges["edge_index"][:, own] - offset[:, [number]]
+            part[kind].edge_attr = edges["edge_attr"][own]
+    return parts

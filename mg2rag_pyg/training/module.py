@@ -1,99 +1,152 @@
 """The retriever, and optionally its generator, as a Lightning module."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
 from lightning import LightningModule
 from torch import Tensor
-from torch_geometric.data import HeteroData
+from torch_geometric.data import Data
 
 from ..errors import InputError
+from ..nn.dual_graphs import DualGraphs
 from ..nn.dualg import DualGNN
-from ..nn.losses import contrastive_loss, qa_loss
+from ..retrieval.dualg.checkpoint import Checkpoint
 from ..retrieval.padded import repeats
-from .config import TrainConfig
+from .config import ConfigSource, load_training
+from .data import QuestionData
+from .losses import Loss, anchor, contrastive, qa
 from .reader import Reader
 
 KS = (1, 5)
 _WARM_UP = 0.05  # of the steps
+_ROUTING = 0.3  # the weight of the losses on the macro network's own scores, from which it routes
 
 
 class DualGModule(LightningModule):
-    """loss = `contrastive` × contrastive loss + `qa` × QA loss, each a mean over its own questions.
+    """The loss is a weighted sum of `losses`, each a mean over its own questions.
 
-    `best` holds the weights and the validation figures of the epoch with the least validation loss.
+    Args:
+        network: By default `DualGNN()`. `load_from_checkpoint` passes its settings.
+        config: As for `train`. Its losses' weights, generator and optimiser apply.
+        losses: Name -> function, in place of the built-in ones. Each has weight 1.
+
+    Attributes:
+        best: The `weights` and the `figures` of the epoch with the least validation loss.
     """
 
-    def __init__(self, network: DualGNN, config: TrainConfig, corpora: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        network: DualGNN | Mapping[str, Any] | None = None,
+        config: ConfigSource | None = None,
+        losses: Mapping[str, Loss] | None = None,
+    ) -> None:
         super().__init__()
-        self.network, self.config, self.corpora = network, config, corpora
-        self.reader = Reader(config.generator).train() if config.train_generator else None
+        self.config = config = load_training(config or {})
+        self.network = (
+            Checkpoint.parse(network).build() if isinstance(network, Mapping) else network or DualGNN()
+        )
+        built_in: dict[str, tuple[float, Loss]] = {
+            "contrastive": (config.contrastive, contrastive),
+            "qa": (config.qa, partial(qa, beside_gold=config.contrastive > 0)),
+            "anchor": (config.anchor, anchor),
+        }
+        weighted = built_in if losses is None else {name: (1.0, loss) for name, loss in losses.items()}
+        self._losses = {name: own for name, own in weighted.items() if own[0]}
+        if not self._losses:
+            raise InputError("`losses` is empty")
+        self.learned_losses = torch.nn.ModuleList(
+            own for _, own in weighted.values() if isinstance(own, torch.nn.Module)
+        )
+        self.reader = Reader(config.reader).train() if config.reader and config.train_generator else None
         self.best: dict[str, Any] = {}
-        self._validated: list[dict[str, Tensor]] = []
+        self._judged: list[tuple[list[str], dict[str, Tensor]]] = []
 
-    def forward(self, data: HeteroData) -> Tensor:
+    def forward(self, data: DualGraphs) -> Tensor:
         """[B, K] the candidates' scores."""
-        return data["query"].prior + self.network(data).correction
+        return data.query.prior + self.network(data).correction
 
-    def losses(self, data: HeteroData, score: Tensor) -> dict[str, Tensor]:
+    def losses(self, data: DualGraphs, score: Tensor) -> dict[str, Tensor]:
         """The losses in use, each [the questions that have its label]."""
-        query, losses = data["query"], {}
-        if self.config.contrastive:
-            found = (query.gold >= 0).any(1)
-            losses["contrastive"] = contrastive_loss(score, query.gold, query.chunk >= 0)[found]
-        if self.config.qa:
-            likelihood = query.log_likelihood
-            if self.reader is not None and query.read.any():
-                fresh = self.reader([pair for pairs in query.pairs for pair in pairs])
-                likelihood = likelihood.masked_scatter(query.read, fresh)
-            losses["qa"] = qa_loss(score, likelihood, query.read)[query.read.any(1)]
-        return losses
+        return {name: loss(data, score).reshape(-1) for name, (_, loss) in self._losses.items()}
 
-    def total(self, losses: dict[str, Tensor]) -> Tensor:
-        weighted = [getattr(self.config, name) * own.sum() / max(len(own), 1) for name, own in losses.items()]
-        return torch.stack(weighted).sum()
+    def total(self, losses: Mapping[str, Tensor]) -> Tensor:
+        return torch.stack([self._losses[name][0] * _mean(own) for name, own in losses.items()]).sum()
+
+    def setup(self, stage: str) -> None:
+        """The network keeps how its graphs were made, so that a search makes them the same."""
+        if stage == "fit" and isinstance(data := self.trainer.datamodule, QuestionData):  # type: ignore[attr-defined]
+            self.network.trained_on = data.trained_on
 
     def on_train_epoch_start(self) -> None:
-        torch.manual_seed(
-            hash((self.config.seed, self.current_epoch, self.global_rank))
-        )  # a resumed run repeats it
+        torch.manual_seed(hash((self.config.seed, self.current_epoch, self.global_rank)))  # to resume exactly
 
-    def training_step(self, data: HeteroData) -> Tensor:
-        losses = self.losses(data, self(data))
+    def training_step(self, data: DualGraphs) -> Tensor:
+        self.read(data.query)
+        output, prior = self.network(data), data.query.prior
+        losses = self.losses(data, prior + output.correction)
         for name, own in losses.items():
             # Logged in every step, as DDP requires, but with no weight where no question has the label.
-            mean, weight = own.sum() / max(len(own), 1), len(own) or 1e-9
-            self.log(f"train/{name}", mean, on_step=False, on_epoch=True, batch_size=weight, sync_dist=True)  # type: ignore[arg-type]
-        return self.total(losses)
+            weight: Any = len(own) or 1e-9
+            self.log(
+                f"train/{name}", _mean(own), on_step=False, on_epoch=True, batch_size=weight, sync_dist=True
+            )
+        return self.total(losses) + _ROUTING * self.total(self.losses(data, prior + output.routing))
 
-    def validation_step(self, data: HeteroData) -> None:
-        query, score = data["query"], self(data)
-        judged = query.golds > 0
-        row = self.losses(data, score) | {"corpus": query.corpus[judged]}
+    def validation_step(self, data: DualGraphs) -> None:
+        self.read(data.query)
+        query, score = data.query, self(data)
+        judged, row = query.golds > 0, self.losses(data, score)
         for k in KS:
             row[f"recall@{k}"] = recall(query, score, k)[judged]
             row[f"training_free_recall@{k}"] = recall(query, query.prior, k)[judged]
-        self._validated.append(row)
+        corpora = [name for name, own in zip(query.corpus, judged.tolist(), strict=True) if own]
+        self._judged.append((corpora, row))
+
+    test_step = validation_step
 
     def on_validation_epoch_end(self) -> None:
-        rows, self._validated = self._validated, []
-        values = {name: torch.cat([row[name] for row in rows]) for name in rows[0]}
-        corpus = values.pop("corpus")
-        figures = {name: own.mean().item() for name, own in values.items() if len(own)}
-        figures["loss"] = self.total({n: own for n, own in values.items() if "recall" not in n}).item()
-        for number in corpus.unique().tolist():
-            for name in (name for name in values if "recall" in name):
-                figures[f"{self.corpora[number]}/{name}"] = values[name][corpus == number].mean().item()
-        self.log_dict({f"val/{name}": value for name, value in figures.items()}, sync_dist=True)
+        figures = self._log_figures("val")
+        if self.trainer.sanity_checking or self.trainer.state.fn != "fit":
+            return
         if figures["loss"] < self.best.get("figures", {}).get("loss", math.inf):
             weights = {name: value.detach().cpu().clone() for name, value in self.state_dict().items()}
             self.best = {"epochs": self.current_epoch + 1, "figures": figures, "weights": weights}
 
+    def on_train_epoch_end(self) -> None:
+        if self.best.get("epochs") == self.current_epoch + 1:
+            logged = self.trainer.callback_metrics
+            self.best["train"] = {name: float(logged[f"train/{name}"]) for name in self._losses}
+
+    def on_test_epoch_end(self) -> None:
+        self._log_figures("test")
+
+    def read(self, query: Data) -> None:
+        """A generator that is being trained scores the answers anew."""
+        if self.reader is not None and query.read.any():
+            fresh = self.reader([pair for pairs in query.pairs for pair in pairs])
+            query.log_likelihood = query.log_likelihood.masked_scatter(query.read, fresh)
+
+    def _log_figures(self, prefix: str) -> dict[str, float]:
+        """The losses and recalls of the batches since the last call, and each corpus's recalls."""
+        batches, self._judged = self._judged, []
+        corpora = [name for own, _ in batches for name in own]
+        values = {name: torch.cat([row[name] for _, row in batches]) for name in batches[0][1]}
+        figures = {name: own.mean().item() for name, own in values.items() if len(own)}
+        figures["loss"] = self.total({name: values.pop(name) for name in self._losses}).item()
+        for corpus in dict.fromkeys(corpora):
+            rows = [row for row, name in enumerate(corpora) if name == corpus]
+            figures |= {f"{corpus}/{name}": own[rows].mean().item() for name, own in values.items()}
+        self.log_dict({f"{prefix}/{name}": value for name, value in figures.items()}, sync_dist=True)
+        return figures
+
     def configure_optimizers(self) -> Any:
         config, steps = self.config, max(1, self.trainer.estimated_stepping_batches)
-        groups: list[dict[str, Any]] = [{"params": self.network.parameters()}]
+        groups: list[dict[str, Any]] = [
+            {"params": [*self.network.parameters(), *self.learned_losses.parameters()]}
+        ]
         if self.reader is not None:
             groups.append({"params": self.reader.parameters(), "lr": config.generator_lr})
         optimizer = torch.optim.AdamW(groups, config.lr, weight_decay=config.weight_decay)
@@ -103,21 +156,28 @@ class DualGModule(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint |= {"best": self.best, "recipe": self.config.recipe()}
+        """The arguments are stored as plain values, so that the file loads with `weights_only`."""
+        arguments = {
+            "network": Checkpoint.of(self.network).model_dump(mode="json"),
+            "config": self.config.recipe(),
+        }
+        checkpoint |= {
+            "best": self.best,
+            "trained_on": self.network.trained_on,
+            "hyper_parameters": arguments,
+        }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if changed := [
-            n for n, value in self.config.recipe().items() if checkpoint["recipe"].get(n) != value
-        ]:
-            raise InputError(
-                f"{self.config.out} holds an unfinished run with another {', '.join(changed)}: "
-                "repeat its settings to resume it, or name another `out`"
-            )
-        self.best = checkpoint["best"]
+        self.best, self.network.trained_on = checkpoint["best"], checkpoint["trained_on"]
 
 
-def recall(query: Any, score: Tensor, k: int) -> Tensor:
-    """[B] the share of each question's gold documents among the best k documents of its candidates."""
+def _mean(values: Tensor) -> Tensor:
+    return values.sum() / max(len(values), 1)
+
+
+def recall(query: Data, score: Tensor, k: int) -> Tensor:
+    """[B] the share of each question's gold results among the best k results of its candidates."""
     order = score.masked_fill(query.chunk < 0, -torch.inf).argsort(dim=1, descending=True, stable=True)
-    first = ~repeats(query.document.gather(1, order))
-    return ((query.gold.gather(1, order) >= 0) & first & (first.cumsum(1) <= k)).sum(1) / query.golds
+    gold, first = query.gold.gather(1, order), ~repeats(query.unit.gather(1, order))
+    gold = gold.where(first.cumsum(1) <= k, -1)
+    return ((gold >= 0) & ~repeats(gold)).sum(1) / query.golds

@@ -1,62 +1,81 @@
 """One training run, from its settings to a checkpoint."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from itertools import compress
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
 import torch
-from lightning import Trainer
+from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
+from pydantic import Field
 
 from ..errors import InputError, ModelError, StorageError, require
 from ..evaluation.tracking import start_run
 from ..extraction.runtime import resolve_device
+from ..nn.dualg import DualGNN
 from ..retrieval.dualg.checkpoint import CONFIG, WEIGHTS, Checkpoint, save_checkpoint
-from .config import TrainConfig, load_training
+from .config import ConfigSource, TrainConfig, load_training
 from .data import QuestionData
+from .losses import Loss
 from .module import DualGModule
 
 _RESUME = "resume"
 _EXAMPLES = 4  # validation questions of each dataset whose chains go to W&B
 
 
+class Trained(Checkpoint):
+    """A checkpoint's settings, which also stand for its `folder` wherever a retriever is named."""
+
+    folder: Path = Field(exclude=True)
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.folder)
+
+
 def train(
-    config: TrainConfig | str | os.PathLike[str] | Mapping[str, Any],
+    config: ConfigSource,
     data: QuestionData | None = None,
+    *,
+    network: DualGNN | None = None,
+    losses: Mapping[str, Loss] | None = None,
+    callbacks: Sequence[Callback] = (),
     **models: Any,
-) -> Checkpoint:
+) -> Trained:
     """Train, or go on with the run that was cut short in `config.out`, and leave the best epoch there.
 
     Args:
+        config: A preset's name, a YAML file or a mapping of settings.
         data: Examples that are already prepared.
+        network: In place of the one that `config` asks for. It is left with the best epoch's weights.
+        losses: As for `DualGModule`.
+        callbacks: For the `Trainer`, beside those that stop early and resume.
         models: Your own model objects, if the indexes were built with such.
     """
-    config = config if isinstance(config, TrainConfig) else load_training(config)
+    config = load_training(config)
     out, resume = config.out, config.out / f"{_RESUME}.ckpt"
     if (out / CONFIG).exists():
         raise InputError(f"{out} already holds a {CONFIG}: name another `out`, or delete it")
-    hardware = _hardware(config)
+    hardware, resumed = _hardware(config), _resumable(resume, config)
     if config.wandb:
         require("wandb", "wandb")
     data = data or QuestionData(config, **models)
     data.config = config
     counts = {use: len(data.labelled(getattr(data, use), use)) for use in ("training", "validation")}
     torch.manual_seed(config.seed)
-    checkpoint = data.checkpoint()
-    module = DualGModule(checkpoint.build(), config, [corpus.name for corpus in data.corpora])
+    module = DualGModule(network or data.network(), config, losses)
     with ExitStack() as stack:
         loggers: list[Logger] = [CSVLogger(out, "logs")]
         run = None
         if config.wandb and is_main_process():
             settings = {"training": config.recipe(), "encoders": data.encoders}
-            run = stack.enter_context(
-                start_run(config.wandb, job_type="train", name=out.name, config=settings)
-            )
+            options: dict[str, Any] = {"name": out.name} | dict[Any, Any](config.wandb_options)
+            run = stack.enter_context(start_run(config.wandb, job_type="train", config=settings, **options))
             loggers.append(WandbLogger(experiment=run))
         trainer = Trainer(
             **hardware,
@@ -66,6 +85,7 @@ def train(
             callbacks=[
                 EarlyStopping("val/loss", patience=config.patience),
                 ModelCheckpoint(out, _RESUME, enable_version_counter=False, save_on_train_epoch_end=True),
+                *callbacks,
             ],
             log_every_n_steps=1,
             num_sanity_val_steps=0,
@@ -73,14 +93,14 @@ def train(
             enable_model_summary=False,
             enable_progress_bar=os.isatty(2),
         )
-        trainer.fit(module, datamodule=data, ckpt_path=_readable(resume), weights_only=True)
+        trainer.fit(module, datamodule=data, ckpt_path=resumed, weights_only=True)
         if config.epochs and not module.best:
             raise ModelError("training diverged: the validation loss is not finite; lower `lr`")
         if module.best:
             module.load_state_dict(module.best.pop("weights"))
-        record = {"recipe": config.recipe(), "questions": counts, "best": module.best}
-        del record["recipe"]["network"], record["recipe"]["retriever"]  # the checkpoint has its own
-        checkpoint = checkpoint.model_copy(update={"training": record})
+        recipe = {name: own for name, own in config.recipe().items() if name not in Checkpoint.model_fields}
+        record = {"recipe": recipe, "questions": counts, "best": module.best}
+        checkpoint = Checkpoint.of(module.network).model_copy(update={"training": record})
         if trainer.is_global_zero:
             if module.reader is not None:
                 module.reader.model.save_pretrained(out / "generator")
@@ -88,8 +108,8 @@ def train(
             save_checkpoint(out, checkpoint, module.network.state_dict())
             resume.unlink(missing_ok=True)
         if run is not None:
-            _log_result(run, data, out)
-    return checkpoint
+            _log_result(run, data, module, out)
+    return Trained(**dict(checkpoint), folder=out.absolute())
 
 
 def is_main_process() -> bool:
@@ -111,26 +131,32 @@ def _hardware(config: TrainConfig) -> dict[str, Any]:
     }
 
 
-def _readable(resume: Path) -> Path | None:
+def _resumable(resume: Path, config: TrainConfig) -> Path | None:
+    """The file, if a run with these settings left it."""
     if not resume.exists():
         return None
     try:
-        torch.load(resume, "cpu", weights_only=True, mmap=True)
-    except (RuntimeError, UnpicklingError, EOFError) as error:
-        raise StorageError(f"{resume} is damaged: delete it to start again") from error
+        recipe = torch.load(resume, "cpu", weights_only=True, mmap=True)["hyper_parameters"]["config"]
+    except (RuntimeError, UnpicklingError, EOFError, KeyError) as error:
+        raise StorageError(f"{resume} is damaged, or of another version: delete it to start again") from error
+    if changed := [name for name, value in config.recipe().items() if recipe.get(name) != value]:
+        raise InputError(
+            f"{config.out} holds an unfinished run with another {', '.join(changed)}: "
+            "repeat its settings to resume it, or name another `out`"
+        )
     return resume
 
 
-def _log_result(run: Any, data: QuestionData, out: Path) -> None:
-    """Example chains, and the checkpoint as an artifact."""
+def _log_result(run: Any, data: QuestionData, module: DualGModule, out: Path) -> None:
+    """Example chains, the checkpoint as an artifact, and the kept epoch's figures as the summary."""
     wandb = require("wandb", "wandb")
     table = wandb.Table(columns=["dataset", "question", "rank", "gold", "chain"])
     for corpus in data.corpora:
-        questions = [q for q, held in zip(corpus.questions, corpus.held_out, strict=True) if held][:_EXAMPLES]
+        questions = list(compress(corpus.questions, corpus.held_out(data.config.validation)))[:_EXAMPLES]
         if not questions:
             continue
         batch = corpus.encode([question.query for question in questions], data.config.cache)
-        for question, hits in zip(questions, corpus.index.search(batch, 3, retriever=out), strict=True):
+        for question, hits in zip(questions, corpus.index.search(batch, 3, retriever=module), strict=True):
             for rank, hit in enumerate(hits, 1):
                 chain = " → ".join(f"[{step.kind}] {step.label}" for step in hit.chain)
                 table.add_data(
@@ -141,3 +167,7 @@ def _log_result(run: Any, data: QuestionData, out: Path) -> None:
     for name in (CONFIG, WEIGHTS):
         artifact.add_file(str(out / name))
     run.log_artifact(artifact)
+    if best := module.best:
+        summary = {f"val/{name}": value for name, value in best["figures"].items()}
+        summary |= {f"train/{name}": value for name, value in best["train"].items()}
+        run.summary.update(summary | {"epoch": best["epochs"] - 1})

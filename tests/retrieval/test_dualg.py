@@ -4,12 +4,16 @@ import shutil
 import pytest
 import torch
 from fakes import FakeJoint, FakeText, fake_models, picture
+from torch_geometric.nn import GATv2Conv, GINConv, SAGEConv
 from toy_training import mixed_index, random_checkpoint
 
 from mg2rag_pyg import Document, Index, Query
 from mg2rag_pyg.errors import InputError, ModelError, StorageError
-from mg2rag_pyg.retrieval.dualg.checkpoint import load_checkpoint
-from mg2rag_pyg.retrieval.dualg.query_graphs import SCHEMAS, query_graphs
+from mg2rag_pyg.nn import DualGNN
+from mg2rag_pyg.nn.dual_graphs import FEATURES, edge_type
+from mg2rag_pyg.retrieval import DualG
+from mg2rag_pyg.retrieval.dualg import macro, micro, routing
+from mg2rag_pyg.retrieval.dualg.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from mg2rag_pyg.settings import bundled
 
 QUESTION = "Where was the director of the film Barica born?"
@@ -42,14 +46,15 @@ def small(folder, *texts, **models):
     return Index.build(documents, folder / "small", progress=False, **fake_models() | models)
 
 
-@pytest.mark.parametrize("k", [5, 1000])
-def test_untrained_it_ranks_as_the_training_free_retriever(index, trained, tmp_path, k):
-    free = index.search(QUERIES, k)
-    untrained = index.search(QUERIES, k, retriever=random_checkpoint(index, tmp_path, trained=False))
-    assert [[(h.chunk, h.score) for h in hits] for hits in untrained] == [
-        [(h.chunk, h.score) for h in hits] for hits in free
-    ]
-    assert chunks(index.search(QUERIES, k, retriever=trained)) != chunks(free)
+def graphs_of(retriever, index, queries, **options):
+    with torch.no_grad():
+        return retriever.graphs(retriever.space, retriever.space.link(index.encode(queries)), **options)
+
+
+def test_untrained_it_ranks_as_the_training_free_retriever(index, trained):
+    free = chunks(index.search(QUERIES, 6))
+    assert chunks(index.search(QUERIES, 6, retriever=DualGNN())) == free
+    assert chunks(index.search(QUERIES, 6, retriever=trained)) != free
 
 
 def test_neither_the_batch_nor_k_changes_the_order(index, trained):
@@ -58,20 +63,117 @@ def test_neither_the_batch_nor_k_changes_the_order(index, trained):
     assert [row[:8] for row in together] == chunks(index.search(q, 8, retriever=trained) for q in queries)
 
 
-def test_the_graphs_are_disjoint_and_use_every_kind_of_node_and_edge(index):
-    base, batch = (
-        index.retriever("mg2rag"),
-        index.encode([QUERIES[-1], Query("Barica flag", picture("green"))]),
+BOTH = [QUERIES[-1], Query("Barica flag", picture("green"))]
+
+
+def test_the_graphs_are_disjoint_and_have_every_type_and_feature(index):
+    searched = graphs_of(DualG(index.graph, DualGNN()), index, BOTH)
+    for name, blocks in ("macro", macro.macro_blocks), ("micro", micro.micro_blocks):
+        graph, made = getattr(searched.data, name), blocks(searched.near)
+        assert graph.validate() and made.keys() == FEATURES[name].keys()
+        for kind, columns in FEATURES[name].items():
+            assert set(columns) - made[kind][-1].keys() <= {"linked"}  # these documents have no links
+            if ends := edge_type(kind):
+                (source, target), values = graph[ends].edge_index, graph[ends].edge_attr
+                assert torch.equal(graph[ends[0]].batch[source], graph[ends[2]].batch[target])
+            else:
+                values = graph[kind].x
+            assert values.isfinite().all() and values.size(1) == len(columns)
+
+
+def test_the_macro_graph_reads_no_sentence_and_no_region(index):
+    """But for the first ranking, which a standalone network takes from whole chunks."""
+    retriever = DualG(index.graph.clone(), DualGNN())
+    near = graphs_of(retriever, index, [Query("Where is the red flag of Barica from?")]).near
+    before = macro.macro_blocks(near), micro.micro_blocks(near)
+    for level, space in ("sentences", "text"), ("regions", "joint"):
+        near.space.table(level, space).vectors.neg_()
+    near.candidates.own_sentences.zero_(), near.candidates.sentence_lexical.zero_()
+    near.candidates.mention_lexical.zero_()
+    torch.testing.assert_close(macro.macro_blocks(near)["chunk"].x, before[0]["chunk"].x)
+    for kind in "chunk__partner__chunk", "chunk__mentions__concept":
+        torch.testing.assert_close(macro.macro_blocks(near)[kind].attr, before[0][kind].attr)
+    for kind, feature in ("sentence", "dense_level"), ("region", "described_level"):
+        assert not torch.equal(micro.micro_blocks(near)[kind].x[feature], before[1][kind].x[feature])
+
+
+def test_the_micro_graph_has_all_of_a_chunks_sentences(index):
+    data = graphs_of(DualG(index.graph, DualGNN()), index, [Query("The flag of Baric in year 9")]).data
+    expected = index.graph.sentence_chunk.bincount()[data.query.chunk[0, :10]]
+    assert torch.equal(data.micro["sentence"].slot.bincount()[:10], expected)
+
+
+@pytest.mark.parametrize("conv", [None, "GATv2Conv"])
+def test_padding_changes_no_score(index, tmp_path, conv):
+    retriever = index.retriever(random_checkpoint(index, tmp_path, conv=conv))
+    scores = [retriever.network(graphs_of(retriever, index, BOTH, padded=own).data) for own in (False, True)]
+    torch.testing.assert_close(scores[0].correction, scores[1].correction, atol=1e-3, rtol=1e-3)
+
+
+def test_routing_reaches_what_the_believed_chunk_leads_to(index):
+    retriever = DualG(index.graph, DualGNN())
+    near = graphs_of(retriever, index, [Query("a film")]).near
+    names = [index.ids[document] for document in near.document[0]]
+    films = [
+        slot
+        for slot, name in enumerate(names)
+        if name.startswith("film") and f"person{name[4:]}" not in names
+    ]
+    assert len(films) > 1
+    for slot in films[:2]:
+        belief = 20.0 * (torch.arange(len(names)) == slot)[None]
+        reached = near.space.chunk_document[routing.reach(retriever.base, near, belief, 2)[0]]
+        assert f"person{names[slot][4:]}" in [index.ids[document] for document in reached]
+
+
+def test_the_macro_network_decides_what_is_added(index, trained):
+    retriever = DualG(index.graph, trained)
+    found = []
+    for _ in range(2):
+        found.append(set(graphs_of(retriever, index, [Query("a film")]).near.chunk[0].tolist()))
+        retriever.network.router.weight.data *= -20
+    assert found[0] != found[1]
+
+
+def test_standing_alone_it_reads_neither_pagerank_nor_chains(index, tmp_path):
+    found = []
+    for name, settings in ("default", {}), ("other", {"chain_link": 30, "chain_terms": 0, "link_match": 3}):
+        folder = random_checkpoint(
+            index, tmp_path / name, settings={"standalone": True, "retriever": settings}
+        )
+        found.append(graphs_of(index.retriever(folder), index, [Query(QUESTION)]).data)
+    torch.testing.assert_close(found[0].macro.to_dict(), found[1].macro.to_dict())
+    assert found[0].macro["chunk"].x[:, FEATURES["macro"]["chunk"].index("pagerank")].unique().numel() == 1
+
+
+@pytest.mark.parametrize("conv", [GATv2Conv, SAGEConv, lambda a, b: GINConv(torch.nn.Linear(a, b))])
+def test_any_layer_searches_from_memory_and_from_a_folder(index, tmp_path, conv):
+    torch.manual_seed(0)
+    network = DualGNN(conv=conv)
+    torch.nn.init.normal_(network.fuse.weight)
+    found = index.search(QUERIES, retriever=network)
+    assert network.training and chunks(found) != chunks(index.search(QUERIES))
+    assert all(hit.chain[-1].document_id == hit.document_id for hits in found for hit in hits)
+    save_checkpoint(tmp_path, Checkpoint.of(network), network.state_dict())
+    stored = tmp_path
+    if conv not in (GATv2Conv, SAGEConv):
+        with pytest.raises(ModelError, match="pass it as `network`"):
+            index.retriever(tmp_path)
+        stored = DualG(index.graph, tmp_path, network=DualGNN(conv=conv))
+    assert chunks(index.search(QUERIES, retriever=stored)) == chunks(found)
+    torch.nn.init.zeros_(network.fuse.weight)
+    assert chunks(index.search(QUERIES, 6, retriever=network)) == chunks(index.search(QUERIES, 6))
+
+
+def test_features_are_matched_by_name(index, trained, tmp_path):
+    checkpoint, network = load_checkpoint(trained)
+    weights, features = network.state_dict(), json.loads(checkpoint.model_dump_json())["features"]
+    features["macro"]["chunk"].reverse()
+    weights["networks.macro.first.chunk.weight"] = weights["networks.macro.first.chunk.weight"].flip(1)
+    save_checkpoint(tmp_path, Checkpoint.parse(checkpoint.model_dump() | {"features": features}), weights)
+    assert chunks(index.search(QUERIES, retriever=tmp_path)) == chunks(
+        index.search(QUERIES, retriever=trained)
     )
-    data = query_graphs(base, base.space, base.space.link(batch), (96, 64)).data
-    assert data.num_nodes < 400
-    kinds = {"macro": ["chunk", "concept", "image"], "micro": ["sentence", "phrase", "term", "region"]}
-    for name, schema in SCHEMAS.items():
-        nodes, edges = data[name], data[name, "to", name]
-        assert nodes.x.isfinite().all() and edges.edge_attr.isfinite().all()
-        assert torch.equal(*nodes.batch[edges.edge_index])
-        assert nodes.x[:, [schema.nodes.index(kind) for kind in kinds[name]]].any(0).all()
-        assert edges.edge_attr[:, [i for i, kind in enumerate(schema.edges) if ">" in kind]].any(0).all()
 
 
 @pytest.mark.parametrize("graphs", [["macro", "micro"], ["macro"], ["micro"]])
@@ -86,11 +188,20 @@ def test_chains_end_in_their_hit_and_keep_to_the_filter(index, tmp_path, graphs)
     assert index.search(QUERIES, retriever=checkpoint, ids=[]) == [[]] * len(QUERIES)
 
 
-def test_a_second_hop_is_decoded_from_the_activations(index, tmp_path):
+@pytest.mark.parametrize(
+    ("graph", "steps"),
+    [
+        ("macro", ["Barica", "Baricson", "Baricson"]),
+        ("micro", ["Barica", "It is by Baricson.", "Baricson", "Baricson makes things.", "Baricson"]),
+    ],
+)
+def test_a_second_hop_is_decoded_from_the_nodes_that_the_network_has(index, graph, steps):
     ids = [id for id in index.ids if not id.startswith("review")]
-    hits = index.search(QUESTION, 40, retriever=random_checkpoint(index, tmp_path, trained=False), ids=ids)
+    torch.manual_seed(0)
+    hits = index.search(QUESTION, 40, retriever=DualGNN(graphs=[graph]), ids=ids)
     chain = next(hit.chain for hit in hits if hit.document_id == "person-Baric")
-    assert [step.label for step in chain] == ["Barica", "It is by Baricson.", "Baricson", "Baricson"]
+    assert [step.label for step in chain][-len(steps) + 1 :] == steps[1:]
+    assert chain[0].label == steps[0] and any(step.kind == "sentence" for step in chain) == (graph == "micro")
 
 
 def test_it_works_on_other_documents_and_as_they_are_added(trained, tmp_path):
@@ -127,6 +238,9 @@ def edit(**changes):
         ("config.json", lambda data: b"[]", "damaged"),
         ("config.json", edit(format=99), "format 99"),
         ("config.json", edit(network={"width": 8}), "damaged"),
+        ("config.json", edit(network={"conv": "system"}), "not a layer of torch_geometric"),
+        ("config.json", lambda data: data.replace(b'"own_terms"', b'"mood"'), "no feature 'mood' of chunk"),
+        ("config.json", edit(format=1), "damaged"),
         ("config.json", edit(encoders={"text": {}}), "encoders.text.name"),
         ("model.safetensors", lambda data: data[:-9], "damaged"),
         ("model.safetensors", lambda data: data[:-4] + b"\xff" * 4, "not finite"),

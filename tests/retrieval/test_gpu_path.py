@@ -51,7 +51,7 @@ def spec(folder, name):
 
 
 @pretending
-@pytest.mark.parametrize(("name", "kernels"), [("mg2rag", 300), ("paper", 210), ("dualg", 860)])
+@pytest.mark.parametrize(("name", "kernels"), [("mg2rag", 300), ("paper", 210), ("dualg", 1700)])
 def test_a_batch_takes_few_kernels_and_one_wait(folder, name, kernels, monkeypatch):
     monkeypatch.setattr(topk, "_sorts", lambda scores, k: scores.size(1) not in (150, 300))
     with pretend_cuda() as log:

@@ -12,6 +12,7 @@ from mg2rag_pyg.retrieval import MG2RAG, DualG, QueryBatch
 from mg2rag_pyg.retrieval.settings import MG2RAGSettings
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "pinned"
+CHECKPOINT = FOLDER.parent / "checkpoint-1"
 PINNED = json.loads((FOLDER / "rankings.json").read_text("utf-8"))
 BATCH = QueryBatch(
     [Query(text) for text in PINNED["questions"]], **load_file(FOLDER / "questions.safetensors")
@@ -37,13 +38,13 @@ def test_either_solver_gives_the_pinned_ranking(method, solver):
 @pytest.mark.parametrize("name", ["mg2rag", "paper", "dualg"])
 def test_names_and_modules_give_the_pinned_ranking(device, name):
     index = Index.open(FOLDER / "index", device=device)
-    assert_pinned(index.search(BATCH, 7, retriever=name), name)
+    assert_pinned(index.search(BATCH, 7, retriever=CHECKPOINT if name == "dualg" else name), name)
     graph = index.graph.clone().to(device)
-    module = DualG(graph) if name == "dualg" else MG2RAG(graph, method=name)
+    module = DualG(graph, CHECKPOINT) if name == "dualg" else MG2RAG(graph, method=name)
     assert_pinned(index.search(BATCH, 7, retriever=module), name)
 
 
-def test_the_bundled_checkpoint_takes_todays_settings_for_pictures():
-    settings = DualG(Index.open(FOLDER / "index", device="cpu").graph).settings
-    assert not settings.corrects_pictures
+def test_a_checkpoint_of_format_1_takes_todays_settings_for_pictures():
+    settings = DualG(Index.open(FOLDER / "index", device="cpu").graph, CHECKPOINT).settings
+    assert settings.format == 1
     assert settings.retriever.chain_pictures == MG2RAGSettings().chain_pictures

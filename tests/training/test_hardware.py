@@ -3,7 +3,6 @@
 import pytest
 import torch
 from fakes import fake_models
-from torch_geometric.data import Batch
 
 from mg2rag_pyg.training import DualGModule, QuestionData, load_training
 from mg2rag_pyg.training import data as data_module
@@ -12,11 +11,12 @@ from mg2rag_pyg.training import data as data_module
 def test_float16_autocast_leaves_the_loss_and_gradients_of_a_trained_generator_finite(toy):
     config = load_training(toy, {"train_generator": True})
     data = QuestionData(config, **fake_models())
-    module = DualGModule(data.checkpoint().build(), config)
+    module = DualGModule(data.network(), config)
     with torch.no_grad():  # a pretrained T5's activations pass float16's largest number
         module.reader.model.encoder.block[0].layer[1].DenseReluDense.wo.weight *= 2e5
-    batch = Batch.from_data_list(data.training)
+    batch = next(iter(data.train_dataloader()))
     with torch.autocast("cpu", torch.float16):
+        module.read(batch.query)
         loss = module.total(module.losses(batch, module(batch)))
     loss.backward()
     assert loss.isfinite()
@@ -38,9 +38,9 @@ def test_each_process_prepares_its_data_on_its_own_device(
 ):
     used, load = set(), data_module.Corpus.load
 
-    def load_on_the_cpu(source, config, **models):
+    def load_on_the_cpu(source, split, config, **models):
         used.add(config.device)
-        return load(source, config.model_copy(update={"device": "cpu"}), **models)
+        return load(source, split, config.model_copy(update={"device": "cpu"}), **models)
 
     def likelihoods(name, pairs, cache, device):
         used.add(str(device))

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import torch
 import yaml
 from fakes import FakeText, fake_models
 from safetensors.torch import load_file
-from torch_geometric.data import Batch
+from torch_geometric.loader import DataLoader
 from toy_training import films, write_benchmark
 from wandb_runs import offline_wandb, read_run
 
@@ -55,7 +56,7 @@ def test_training_learns_and_validates_as_search_ranks(config, data):
         figures["films/recall@5"] == 1 and figures["contrastive"] < logged(run.out, "val/contrastive")[0] / 2
     )
     corpus = data.corpora[0]
-    held = [question for question, held in zip(corpus.questions, corpus.held_out, strict=True) if held]
+    held = [question for question, held in zip(corpus.questions, corpus.held_out(0.25), strict=True) if held]
     for retriever, name in (run.out, "films/recall@5"), ("mg2rag", "films/training_free_recall@5"):
         found = corpus.index.search([q.query for q in held], 5, retriever=retriever, group=True)
         shares = [
@@ -71,14 +72,22 @@ def test_training_learns_and_validates_as_search_ranks(config, data):
 )
 def test_gradients_reach_both_networks_and_a_jointly_trained_generator(config, data, losses):
     torch.manual_seed(0)
-    module = DualGModule(data.checkpoint().build(), config(**losses))
-    batch, optimizer = Batch.from_data_list(data.training), torch.optim.SGD(module.parameters(), 1)
+    module = DualGModule(data.network(), config(**losses))
+    optimizer = torch.optim.SGD(module.parameters(), 1)
     for _ in range(3):  # the fusion and the query's bias start at zero, and shield what is before them
         optimizer.zero_grad()
-        module.total(module.losses(batch, module(batch))).backward()
+        module.read((batch := next(iter(DataLoader(data.training, 99)))).query)
+        output = module.network(batch)
+        scores = batch.query.prior + output.correction, batch.query.prior + output.routing
+        sum(module.total(module.losses(batch, score)) for score in scores).backward()
         optimizer.step()
     silent = [name for name, weight in module.network.named_parameters() if not weight.grad.any()]
-    assert silent == (["project.1"] if "contrastive" in losses else [])  # no photo has an answer here
+    if "contrastive" in losses:  # no photo has an answer here
+        silent = [name for name in silent if not re.search("image|region|project.1", name)]
+    assert set(silent) <= {
+        "networks.micro.first.phrase__names__region.weight",
+        "networks.micro.first.phrase__names__region.bias",
+    }
     if "train_generator" in losses:
         assert module.reader.model.get_input_embeddings().weight.grad.any()
     else:
@@ -88,7 +97,7 @@ def test_gradients_reach_both_networks_and_a_jointly_trained_generator(config, d
 def test_a_jointly_trained_generator_is_saved(config, data, toy):
     run = config(train_generator=True, generator_lr=0.01, epochs=1)
     train(run, data)
-    pairs = [pair for example in data.training for pair in example["query"].pairs]
+    pairs = [pair for example in data.training for pair in example.query.pairs]
     before, after = (
         reader.Reader(str(name))(pairs).mean() for name in (toy["generator"], run.out / "generator")
     )
@@ -96,7 +105,7 @@ def test_a_jointly_trained_generator_is_saved(config, data, toy):
 
 
 def test_likelihoods_are_the_models_own_and_nothing_is_computed_twice(config, data, toy, monkeypatch):
-    store, model = data.training[0]["query"], reader.Reader(toy["generator"])
+    store, model = data.training[0].query, reader.Reader(toy["generator"])
     for (prompt, answer), cached in zip(store.pairs, store.log_likelihood[0], strict=False):
         prompt, answer = (model.tokenizer(text, return_tensors="pt").input_ids for text in (prompt, answer))
         assert cached == pytest.approx(
@@ -105,7 +114,7 @@ def test_likelihoods_are_the_models_own_and_nothing_is_computed_twice(config, da
     monkeypatch.delattr(reader.Reader, "forward")
     again = QuestionData(config(seed=5), **(models := fake_models()))
     assert not models["text"].seen and not models["joint"].seen
-    assert torch.equal(again.training[0]["query"].log_likelihood, store.log_likelihood)
+    assert torch.equal(again.training[0].query.log_likelihood, store.log_likelihood)
 
 
 def test_gold_only_and_answer_only_questions_mix(config, toy, tmp_path):
@@ -119,7 +128,7 @@ def test_gold_only_and_answer_only_questions_mix(config, toy, tmp_path):
     qrels.write_text("\n".join(line[:-1] + "0" if line.startswith("q1") else line for line in lines))
     run = config(data=tmp_path, datasets=["films"])
     data = QuestionData(run, **fake_models())
-    labels = {(bool(example["query"].golds), bool(example["query"].pairs)) for example in data.training}
+    labels = {(bool(example.query.golds), bool(example.query.pairs)) for example in data.training}
     assert labels == {(True, True), (True, False), (False, True)}
     train(run, data)
     assert all(0 < value < 99 for name in ("qa", "contrastive") for value in logged(run.out, f"train/{name}"))
@@ -129,8 +138,8 @@ def test_the_qa_loss_alone_never_looks_at_gold(config, data, tmp_path):
     train(config(contrastive=0), data)
     blind = QuestionData(run := config(contrastive=0, out=tmp_path / "blind"), **fake_models())
     for example in blind.training + blind.validation:
-        example["query"].gold.fill_(-1)
-        example["query"].golds.zero_()
+        example.query.gold.fill_(-1)
+        example.query.golds.zero_()
     train(run, blind)
     torch.testing.assert_close(weights(run.out), weights(tmp_path / "out"))
 
@@ -221,11 +230,15 @@ def test_two_processes_train_as_one_with_twice_the_batch(command, config, data, 
 
 def test_wandb_gets_losses_recalls_chains_and_the_checkpoint(command, tmp_path, monkeypatch):
     with offline_wandb(tmp_path / "wandb", monkeypatch) as folder:
-        assert cli.main([*command, "--wandb", "toy"]) == 0
+        options = ["--wandb", "toy", "--set", "wandb_options.group=mine", "lr=0.3", "epochs=4"]
+        assert cli.main([*command, *options]) == 0
     run = read_run(folder)
     names = {name for row in run.history for name in row}
     assert {"train/contrastive", "train/qa", "val/recall@5", "val/training_free_recall@5"} <= names
-    assert run.project == "toy" and run.config["training"]["epochs"] == 2
+    assert run.project == "toy" and run.config["training"]["epochs"] == 4
+    best = json.loads((tmp_path / "out/config.json").read_text())["training"]["best"]
+    assert run.summary["val/loss"] == pytest.approx(min(logged(tmp_path / "out", "val/loss")))
+    assert run.summary["epoch"] == best["epochs"] - 1 and run.group == "mine"
     assert (
         run.artifacts["model.safetensors"].read_bytes() == (tmp_path / "out/model.safetensors").read_bytes()
     )

@@ -21,21 +21,22 @@ _HEADER = re.compile(r"(?i)(?=.*[\t,;|]).*\bquery[-_ ]id\b")
 
 def read(folder: Path, split: str) -> Dataset:
     """A query may also have `image`, `answers`, `type`, `pages` of its one gold document, and `passages`:
-    [[document id, start, end], ...].
+    [[document id, start, end], ...]. A set with no `qrels` judges answers alone: each query is then of its
+    own `split`, which is `train` if it names none.
     """
-    judgments = split_file(folder / "qrels", "", split, ".tsv")
-    qrels, queries = read_qrels(judgments), need(folder, "queries.jsonl")
+    judgments = split_file(folder / "qrels", "", split, ".tsv") if (folder / "qrels").exists() else None
+    qrels, queries = read_qrels(judgments) if judgments else {}, need(folder, "queries.jsonl")
 
     def question(record: Record) -> Question | None:
         record = {name.strip().lower(): value for name, value in record.items()}
         id = clean_id(record["id"] if "id" in record and "_id" not in record else record["_id"]).strip()
-        if id not in qrels:
+        if not (id in qrels if judgments else (record.get("split") or "train") == split):
             return None
         image = folder / record["image"].replace("\\", "/") if record.get("image") else None
         query = Query(clean_text(record.get("text") if image else record["text"]), image, id)
         given = (record.get("answers"), record.get("answer"))
         answers: object = next((value for value in given if value not in (None, "", [])), [])
-        gold = {document: relevance for document, relevance in qrels[id].items() if relevance > 0}
+        gold = {document: relevance for document, relevance in qrels.get(id, {}).items() if relevance > 0}
         pages = page_numbers(record.get("pages"))
         if pages and len(gold) != 1:
             raise InputError(f"a query with `pages` must have one gold document, not {len(gold)}")
@@ -56,6 +57,8 @@ def read(folder: Path, split: str) -> Dataset:
         return (document for _, document in placed)
 
     questions = [question for question in parse(queries, question) if question]
+    if not judgments and not any(question.answers for question in questions):
+        raise InputError(f"{folder} has no qrels folder, and no query of the split {split!r} has `answers`")
     if absent := sorted(qrels.keys() - {question.query.id for question in questions}):
         raise InputError(
             f"{judgments} judges {len(absent)} queries that {queries} lacks, such as {absent[0]!r}"

@@ -1,93 +1,98 @@
-"""From padded blocks of nodes and edges, with features by name, to one PyG batch."""
+"""From padded blocks of nodes and edges, with features by name, to a batch of PyG graphs."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-Features = Mapping[str, Tensor]
-Stores = tuple[dict[str, Tensor], dict[str, Tensor]]
-"""The attributes of a node store and of an edge store."""
+from ...nn.dual_graphs import Columns, edge_type
+from ...nn.topk import top_positions
+
+Features = dict[str, Tensor]
 
 
 class Nodes(NamedTuple):
-    """[B, n] each, or broadcast to that. `node` is as in `Flow`; `slot` is its candidate, if it has one."""
+    """The nodes of one type. Each tensor is [B, n], or broadcasts to that."""
 
-    used: Tensor
-    node: Tensor
-    slot: Tensor | None
+    used: Tensor  # False for padding
+    node: Tensor  # as `first_nodes` numbers them
+    slot: Tensor | None  # the candidate that each is part of
     x: Features
 
 
-class Links(NamedTuple):
-    """[B, sources, targets] each, or broadcast to that. Links between two kinds run both ways."""
+class Edges(NamedTuple):
+    """The edges of one type, as places in the blocks of their two node types. Each tensor is [B, e]."""
 
-    source: str
-    target: str
+    source: Tensor
+    target: Tensor
     used: Tensor
     attr: Features
 
-
-class Schema(NamedTuple):
-    """The columns of `x` and of `edge_attr`. Each kind of node is one, and each `source>target`."""
-
-    nodes: Sequence[str]
-    edges: Sequence[str]
+    def reversed(self) -> "Edges":
+        return self._replace(source=self.target, target=self.source)
 
 
-def assemble(schema: Schema, blocks: Mapping[str, Nodes], links: Sequence[Links]) -> Stores:
-    """A graph of static shape: every place in a block is a node, and every pair in `links` an edge.
+Blocks = dict[str, Nodes | Edges]
+"""A graph's types, named as in `Columns`."""
 
-    Those that are not used have `padding` set, and no effect on the rest. A feature that a block lacks is 0.
+
+def strongest_edges(joined: Tensor, worth: Tensor, limit: int, attr: Features) -> Edges:
+    """Into each target, the `limit` edges of most `worth` among those that are `joined`.
+
+    `joined` is [B, sources, targets], and `worth` and the features `attr` broadcast to that.
     """
-    used = torch.cat([block.used for block in blocks.values()], dim=1)
-    minus_one, zero, one = torch.arange(-1.0, 2, device=used.device)
-
-    def table(columns: Sequence[str], features: Features, shape: torch.Size) -> Tensor:
-        assert features.keys() <= set(columns)
-        return torch.stack([features.get(name, zero).expand(shape) for name in columns], dim=-1)
-
-    x = [table(schema.nodes, {kind: one, **block.x}, block.used.shape) for kind, block in blocks.items()]
-    slot = [
-        (minus_one if block.slot is None else block.slot).expand_as(block.used) for block in blocks.values()
-    ]
-    numbers, padding = torch.arange(used.numel(), device=used.device), ~used
-    nodes = {
-        "x": torch.cat(x, dim=1).masked_fill(padding[..., None], 0).flatten(0, 1),
-        "batch": numbers // used.size(1),
-        "node": torch.cat([block.node for block in blocks.values()], dim=1).flatten(),
-        "slot": torch.cat(slot, dim=1).masked_fill(padding, -1).long().flatten(),
-        "padding": padding.flatten(),
-    }
-
-    widths = [block.used.size(1) for block in blocks.values()]
-    number = dict(zip(blocks, numbers.view_as(used).split(widths, 1), strict=True))
-    indices, attrs, masks = [], [], []
-    for source, target, joined, attr in links:
-        ends = torch.broadcast_tensors(number[source][:, :, None], number[target][:, None])
-        ways = {f"{source}>{target}": ends}
-        ways.setdefault(f"{target}>{source}", ends[::-1])
-        for name, pair in ways.items():
-            indices.append(torch.stack(pair).flatten(1))
-            attrs.append(table(schema.edges, {name: one, **attr}, joined.shape).flatten(0, 2))
-            masks.append(joined.flatten())
-    edge_index = torch.cat(indices, dim=1)
-    unused = (nodes["padding"][edge_index].any(0) | ~torch.cat(masks))[:, None]
-    return nodes, {
-        "edge_index": edge_index,
-        "edge_attr": torch.cat(attrs).masked_fill_(unused, 0),
-        "padding": unused,
-    }
+    queries, _, targets = joined.shape
+    source = top_positions(worth.float().where(joined, -torch.inf).mT.flatten(0, 1), limit)
+    target = torch.arange(targets, device=joined.device).repeat_interleave(source.size(1))
+    source, rows = source.reshape(queries, -1), torch.arange(queries, device=joined.device)[:, None]
+    table = torch.stack([own.expand_as(joined) for own in (joined, *attr.values())])
+    used, *values = table[:, rows, source, target]
+    return Edges(source, target.expand_as(source), used.bool(), dict(zip(attr, values, strict=True)))
 
 
-def drop_padding(data: HeteroData) -> HeteroData:
-    """The same graphs without their padding. That is less work for a CPU, but a GPU would have to wait."""
-    for name, _, _ in data.edge_types:
-        nodes, edges = data[name], data[name, "to", name]
-        used, joined = ~nodes.pop("padding"), (~edges.pop("padding")).nonzero()[:, 0]
-        nodes.update({attribute: values[used] for attribute, values in nodes.items()})
-        edges.edge_index = (used.cumsum(0) - 1)[edges.edge_index[:, joined]]
-        edges.edge_attr = edges.edge_attr[joined]
-    return data
+def others(used: Tensor) -> Tensor:
+    """[B, n, n] whether a source is `used` [B, n], and is not the target itself."""
+    return used[:, :, None] & ~torch.eye(used.size(1), dtype=torch.bool, device=used.device)
+
+
+def assemble(columns: Columns, blocks: Blocks, padded: bool) -> HeteroData:
+    """One graph for each query, as a disjoint union. A feature that a block lacks is 0.
+
+    Args:
+        padded: Keep the unused nodes and edges, marked as `padding`. The shapes are then static, so a GPU
+            need not wait. Without them a CPU has less to do.
+    """
+    nodes = {kind: block for kind, block in blocks.items() if isinstance(block, Nodes)}
+    some = next(iter(nodes.values())).used
+    zero, rows = some.new_zeros((), dtype=torch.float32), torch.arange(len(some), device=some.device)[:, None]
+
+    def table(names: Sequence[str], features: Mapping[str, Tensor], shape: torch.Size) -> Tensor:
+        return torch.stack([features.get(name, zero).expand(shape) for name in names], dim=-1).float()
+
+    def kept(used: Tensor, **values: Tensor) -> dict[str, Tensor]:
+        if padded:
+            return {name: own.flatten(0, 1) for name, own in values.items()}
+        at = used.nonzero(as_tuple=True)
+        return {name: own[at] for name, own in values.items()}
+
+    stores: dict[Any, dict[str, Tensor]] = {}
+    number = {}
+    for kind, (used, node, slot, x) in nodes.items():
+        slot = torch.full_like(node, -1) if slot is None else slot.where(used, -1)
+        features = table(columns[kind], x, used.shape).where(used[..., None], 0)
+        stores[kind] = kept(used, x=features, node=node, slot=slot, batch=rows.expand_as(used))
+        order = torch.arange(used.numel(), device=used.device) if padded else used.flatten().cumsum(0) - 1
+        number[kind] = order.view_as(used).where(used, -1)
+    for name, block in blocks.items():
+        if isinstance(block, Edges) and (ends := edge_type(name)):
+            sides = (ends[0], block.source), (ends[2], block.target)
+            pair = torch.stack([number[kind].gather(1, place) for kind, place in sides], dim=2)
+            used = block.used & (pair >= 0).all(2)
+            features = table(columns[name], block.attr, used.shape).where(used[..., None], 0)
+            store = stores[ends] = kept(used, edge_index=pair.clamp_min(0), edge_attr=features)
+            store["edge_index"] = store["edge_index"].T
+            if padded:
+                store["padding"] = ~used.reshape(-1, 1)
+    return HeteroData(stores)

@@ -4,23 +4,24 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, JsonValue, NonNegativeInt, model_validator
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch_geometric.data import HeteroData
 
-from ...errors import StorageError
+from ...errors import ModelError, StorageError
 from ...graph.schema import CHUNK
+from ...nn.dual_graphs import FEATURES
 from ...nn.dualg import DualGNN
 from ...nn.query_gnn import HEADS
 from ...settings import Settings, bundled
-from ..settings import MG2RAGSettings
-from .query_graphs import SCHEMAS
+from . import format1
+from .query_graphs import GraphSettings
 
-FORMAT = 1
+FORMAT = 2
 """Raised whenever a feature changes its meaning, since older weights then no longer fit."""
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
@@ -33,36 +34,64 @@ class Identity(Settings):
 
 
 class NetworkSettings(Settings):
-    """`rank` is that of the query's bias; 0 leaves it out."""
+    """The arguments of `DualGNN`. A `conv` with a dot in its name is not a stock layer."""
 
+    conv: str | None = None
+    conv_options: dict[str, JsonValue] = {}  # noqa: RUF012
     graphs: tuple[Literal["macro", "micro"], ...] = Field(("macro", "micro"), min_length=1)
     width: int = Field(32, ge=HEADS, le=1024, multiple_of=HEADS)
     layers: int = Field(2, ge=1, le=16)
-    rank: int = Field(2, ge=0, le=1024)
-    dropout: float = Field(0.15, ge=0, lt=1)
+    rank: int = Field(4, ge=0, le=1024)
+    query_dim: tuple[NonNegativeInt, NonNegativeInt] = (1024, 1024)
+    dropout: float = Field(0.25, ge=0, lt=1)
 
 
-class Checkpoint(Settings):
-    """`retriever` is the training-free one that the network corrects. `training` is only a record.
+class Checkpoint(GraphSettings):
+    """All that a search needs beside the weights. `training` is only a record.
 
-    Without `corrects_pictures`, photos and questions that describe a picture are ranked as `retriever` does.
+    `features` names the columns that the network reads, for each type of each graph. `network_class` is set
+    for a subclass of `DualGNN`.
     """
 
     method: Literal["dualg"] = "dualg"
-    format: int = FORMAT
-    encoders: dict[Literal["text", "joint"], Identity]
-    query_dim: tuple[PositiveInt, NonNegativeInt]
-    network: NetworkSettings
-    retriever: MG2RAGSettings
-    corrects_pictures: bool = True
+    format: Literal[1, 2] = 2
+    encoders: dict[Literal["text", "joint"], Identity] = {}  # noqa: RUF012
+    network: NetworkSettings = NetworkSettings.parse({})
+    network_class: str | None = None
+    features: dict[str, dict[str, tuple[str, ...]]] = Field(FEATURES, validate_default=True)
     training: dict[str, Any] = {}  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _known_features(self) -> Self:
+        known = format1.FEATURES if self.format == 1 else FEATURES
+        for graph, types in known.items():
+            if self.features.get(graph, {}).keys() != types.keys():
+                raise ValueError(f"the {graph} graph must have the types {', '.join(types)}")
+            for kind, names in self.features[graph].items():
+                if unknown := set(names) - set(types[kind]):
+                    raise ValueError(f"this version has no feature {min(unknown)!r} of {kind}")
+        return self
+
+    @classmethod
+    def of(cls, network: DualGNN) -> Self:
+        """The settings of a network that is in memory."""
+        own = type(network)
+        name = None if own is DualGNN else f"{own.__module__}.{own.__name__}"
+        values = {"network": network.settings, "network_class": name, "features": network.features}
+        return cls.parse(network.trained_on | values, "the network")
 
     def build(self) -> DualGNN:
         """An untrained network, which corrects nothing."""
-        dims: dict[str, tuple[int, int]] = {
-            name: (len(SCHEMAS[name].nodes), len(SCHEMAS[name].edges)) for name in self.network.graphs
-        }
-        return DualGNN(dims, self.query_dim, **self.network.model_dump(exclude={"graphs"}))
+        if own := self.network_class or ("." in (self.network.conv or "") and self.network.conv):
+            raise ModelError(
+                f"this checkpoint's network is made with {own}, which is not part of this package: "
+                "make the network again, and pass it as `network`"
+            )
+        network = DualGNN(**self.network.model_dump(), features=self.features)
+        network.trained_on = self.model_dump(
+            mode="json", include={"format", "encoders", *GraphSettings.model_fields}
+        )
+        return network
 
 
 def encoders_in_use(graph: HeteroData) -> dict[str, Any]:
@@ -90,36 +119,30 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint, weights: Mapping[str, 
     partial.replace(folder / CONFIG)
 
 
-def _upgraded(values: Any) -> Any:
-    """Version 0.1.0 ranked pictures otherwise: its settings and corrections for that do not carry over."""
-    retriever = values.get("retriever") if isinstance(values, dict) else None
-    if not isinstance(retriever, dict) or "photo_damping" not in retriever:
-        return values
-    former = ("photo_", "seed_images", "chain_pictures", "semantic_edges")
-    kept = {name: own for name, own in retriever.items() if not name.startswith(former)}
-    return values | {"retriever": kept, "corrects_pictures": False}
-
-
-def load_checkpoint(folder: Path) -> tuple[Checkpoint, DualGNN]:
+def load_checkpoint(folder: Path, network: DualGNN | None = None) -> tuple[Checkpoint, DualGNN]:
+    """The settings and the network. The weights go into `network`, if one is given."""
     if not (folder / CONFIG).is_file():
         raise StorageError(f"{folder} is not a finished checkpoint: it has no {CONFIG}")
     try:
-        values = json.loads((folder / CONFIG).read_bytes())
-        if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
+        values, weights = json.loads((folder / CONFIG).read_bytes()), load((folder / WEIGHTS).read_bytes())
+        version = values.get("format", FORMAT) if isinstance(values, dict) else FORMAT
+        if version == 1:
+            values, weights = format1.migrate(values, weights)
+        elif version != FORMAT:
             raise StorageError(
-                f"{folder} is a checkpoint of format {values['format']}; this version reads {FORMAT}"
+                f"{folder} is a checkpoint of format {version}; this version reads 1 and {FORMAT}"
             )
-        checkpoint, weights = (
-            Checkpoint.parse(_upgraded(values), CONFIG),
-            load((folder / WEIGHTS).read_bytes()),
-        )
-        with torch.device("meta"):  # draws no random numbers
-            network = checkpoint.build()
-        network.load_state_dict(weights, assign=True)
+        checkpoint = Checkpoint.parse(values, CONFIG)
+        if network is None:
+            with torch.random.fork_rng([]):
+                network = checkpoint.build()
+        network.load_state_dict(weights)
         if not all(value.isfinite().all() for value in weights.values()):
             raise ValueError("some weights are not finite")
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except ModelError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
         raise StorageError(
             f"the checkpoint {folder} is damaged: {' '.join(str(error).split())[:300]}"
         ) from error
-    return checkpoint, network.float().eval()
+    return checkpoint, network.eval()

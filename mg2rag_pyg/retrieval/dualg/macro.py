@@ -1,170 +1,178 @@
-"""The macro graph, for routing: chunks, whole images and concepts, joined by similarity and co-occurrence."""
+"""The macro graph, for routing: chunks, whole images and concepts. It sees no sentence and no region."""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from ...graph.schema import ENTITY, IMAGE, Role
-from ...nn.topk import top_positions
-from ...nn.vectors import VectorTable
-from .blocks import Links, Nodes, Schema, Stores, assemble
-from .neighbourhood import Neighbourhood, behind, both, views
+from ...nn.topk import stable_topk
+from ..lookup.space import SearchSpace
+from .blocks import Blocks, Edges, Features, Nodes, others, strongest_edges
+from .neighbourhood import LEXICAL, Neighbourhood, about_mean, at_slots, behind, centred, standings, views
+from .parts import added_parts
 
-_PARTNERS, _LIKE_IMAGES, _TOPICS = 8, 2, 4
+_CONCEPTS, _CONCEPTS_EACH, _PARTNERS, _SHOWN, _LIKE_IMAGES = 16, 6, 6, 4, 3
 _LINKED, _COMPLEMENTS, _RANKED = 4, 3, 0.5  # in the choice of a chunk's partners
+_NO_PICTURE = -4  # the z-score of a chunk that shows none
 _REVERSED = {  # a pair's feature -> the name of the same, seen from its other end
     "adds": "lacks",
     "adds_name": "lacks_name",
-    "link": "link_back",
     "cites": "cited",
     "cites_asked": "cited_asked",
 }
 
-MACRO = Schema(
-    nodes=(
-        "chunk", "concept", "image", "by_photo", "names_asked", "rank", "opens", "sentences",
-        *both("prior", "pagerank", "dense", "lexical", "photo", "photo_topic", "photo_image"),
-        "terms", "own_terms", "new_terms", "opening_terms", "sentence_terms", "names", "best_name",
-        "rarity", "named", "topic", "proper", "cosine",
-    ),
-    edges=(
-        "chunk>chunk", "chunk>concept", "concept>chunk", "chunk>image", "image>chunk", "image>image",
-        "source", "target", "similarity", "residual", "siblings", "union", "adds", "lacks", "adds_name",
-        "lacks_name", "link", "link_back", "cites", "cited", "cites_asked", "cited_asked", "twins",
-        "shares_name", "shares_matched", "shares_concept", "about", "name", "dense", "lexical", "placed",
-    ),
-)  # fmt: skip
 
-
-def macro_graph(near: Neighbourhood, link: Tensor) -> Stores:
-    """`link` [B, K, K] is how well one chunk follows from another, as `mg2rag.links` has it."""
-    space, candidates = near.space, near.candidates
-    slot = torch.arange(candidates.chunk.size(1), device=space.device)
-    odds = (near.prior / 2).exp()
-    chunk = _text_features(near, odds) | views("prior", near.prior.clamp_min(-12)) | {"rank": 2 / (2 + slot)}
-    role = near.at_concepts(candidates.role)
-    mention = {
-        "about": role >= Role.ALIAS,
-        "name": role == Role.NAME,
-        "dense": 1 + near.at_concepts(near.mention_dense) / 4,
-        "lexical": 2 * near.at_concepts(candidates.mention_lexical),
+def macro_blocks(near: Neighbourhood) -> Blocks:
+    """The types and features that `nn.dual_graphs.FEATURES` lists."""
+    slot, concept = choose_concepts(near)
+    role, chunk = at_slots(near.candidates.role, slot), chunk_features(near)
+    pairs = pair_features(near, near.candidates.role == Role.NAME)
+    linked = (pairs["cites"] + pairs["shares_name"]) / 3
+    blocks: Blocks = {
+        "concept": concept_nodes(near, concept),
+        "chunk__partner__chunk": partners(near, pairs, linked, _PARTNERS),
+        "chunk__mentions__concept": mention_edges(role, _CONCEPTS_EACH, {}),
     }
-    concept = near.concept
-    blocks = {
-        "concept": Nodes(
-            concept >= 0, concept + space.nodes[ENTITY].start, None, near.entity_features(concept)
-        )
-    }
-    links = [_pairs(near, link, odds), Links("chunk", "concept", role >= 0, mention)]
-    if near.look == "photo":
+    if near.batch.photo is not None:
         chunk |= _photo_features(near)
-    if (image := near.image) is not None:
-        gap = near.resembles("images", image)
-        x = views("photo", gap) | {"cosine": near.cosine("images", image)}
-        blocks["image"] = Nodes(image >= 0, image + space.nodes[IMAGE].start, None, x)
-        own = (near.document[:, :, None] == space.image_document[image][:, None]) & (image >= 0)[:, None]
-        placed = space.chunk_images.targets(candidates.chunk, 8)
-        alike = _similarity(space.table("images", "joint"), image, image >= 0)
-        links += [
-            Links("chunk", "image", own, {"placed": (placed[..., None] == image[:, None, None]).any(2)}),
-            Links("image", "image", _strongest(alike, image < 0, _LIKE_IMAGES), {"similarity": 2 * alike}),
-        ]
-        if near.look == "photo":
-            chunk |= views("photo_image", gap[:, None].masked_fill(~own, -8).amax(2))
-    return assemble(MACRO, {"chunk": Nodes(near.used, candidates.chunk, slot, chunk), **blocks}, links)
+    if near.directions:
+        shown, pictured = _images(near)
+        chunk, blocks = chunk | shown, blocks | pictured
+    return {"chunk": chunk_nodes(near, chunk), **blocks}
 
 
-def _text_features(near: Neighbourhood, odds: Tensor) -> dict[str, Tensor]:
+def choose_concepts(near: Neighbourhood) -> tuple[Tensor, Tensor]:
+    """(slot among the shared entities, entity): rare ones of good chunks, above all the chunks' topics."""
     candidates = near.candidates
-    weight = odds[:, :, None] * near.holds
-    earlier = near.holds.cumsum(1) - near.holds
-    lexical = (candidates.term_cover * candidates.term_share[:, None]).sum(2)
-    return {
-        "names_asked": near.names.amax(1).sum(1, keepdim=True) / 2,
-        "opens": near.space.chunk_document[candidates.chunk - 1] != near.document,
-        "sentences": (~near.no_sentence).sum(2).log1p() / 2,
+    weight = torch.add(candidates.role > Role.CONCEPT, near.held.float(), alpha=0.2)
+    worth = (weight * (near.prior / 3).exp()[:, :, None]).sum(1) * near.rarity * (1 + 2 * near.about.any(1))
+    worth, slot = stable_topk(worth * (near.held.sum(1) > 1), _CONCEPTS)
+    return slot, candidates.entity.gather(1, slot).masked_fill(worth <= 0, -1)
+
+
+def concept_nodes(near: Neighbourhood, entity: Tensor) -> Nodes:
+    return Nodes(entity >= 0, entity + near.space.nodes[ENTITY].start, None, near.entity_features(entity))
+
+
+def chunk_nodes(near: Neighbourhood, features: Features) -> Nodes:
+    return Nodes(near.used, near.chunk, torch.arange(near.chunk.size(1), device=near.chunk.device), features)
+
+
+def mention_edges(role: Tensor, limit: int, further: Features) -> Edges:
+    """From each chunk to the `limit` concepts that have the highest `role` [B, K, concepts] in it."""
+    attr = {"about": role >= Role.ALIAS, "name": role == Role.NAME} | further
+    into_chunk = strongest_edges(role.mT >= 0, role.mT, limit, {name: own.mT for name, own in attr.items()})
+    return into_chunk.reversed()
+
+
+def chunk_features(near: Neighbourhood) -> Features:
+    """How each chunk, as a whole, matches the question."""
+    space, candidates, names = near.space, near.candidates, near.candidates.name_cover
+    weight = near.odds[:, :, None] * near.holds
+    lexical = LEXICAL * (candidates.term_cover * candidates.term_share[:, None]).sum(2)
+    return near.prior_features | {
+        "by_photo": near.by_photo,
+        "names_asked": names.amax(1).sum(1, keepdim=True) / 2,
+        "terms_asked": (candidates.term_share > 0).sum(1, keepdim=True).log1p() / 2,
+        "rank": 2 / torch.arange(2, 2 + near.chunk.size(1), device=space.device),
+        "opens": space.chunk_document[near.chunk - 1] != near.document,
         **views("pagerank", candidates.pagerank),
-        **views("dense", behind(candidates.dense, near.unused)),
-        **views("lexical", behind(10 * lexical, near.unused)),
+        **standings("dense", near.parts.whole, near.unused),
+        **standings("lexical", lexical, near.unused),
         "terms": 2 * near.terms,
         "own_terms": 4 * (near.held_share / (1 + weight.sum(1, keepdim=True) - weight)).sum(2),
-        "new_terms": 4 * (near.held_share * 0.25**earlier).sum(2),  # those that better chunks lack
-        "opening_terms": 2 * candidates.sentence_lexical[..., 0],
-        "sentence_terms": 2 * candidates.sentence_lexical.amax(2),
-        "names": near.names.sum(2),
-        "best_name": near.names.amax(2),
+        "new_terms": 4 * (near.held_share * near.novelty).sum(2),
+        "names": names.sum(2),
+        "best_name": names.amax(2),
+        **near.parts.features(near.odds),
     }
 
 
-def _photo_features(near: Neighbourhood) -> dict[str, Tensor]:
-    holding, chunk = near.space.chunk_entities, near.candidates.chunk
-    edge = holding.padded(chunk, 128)
-    role, slot = holding.values["role"][edge].sort(dim=2, descending=True, stable=True)
-    topic = holding.target[edge.gather(2, slot)].masked_fill(role < Role.ALIAS, -1)
-    return {
-        "by_photo": near.used,
-        **views("photo", near.resembles("chunks", chunk)),
-        **views("photo_topic", near.resembles("entities", topic[..., :_TOPICS]).amax(2)),
-    }
+def pair_features(near: Neighbourhood, naming: Tensor) -> Features:
+    """[B, K, K] what one chunk adds to another, and which entities join them.
 
-
-def _pairs(near: Neighbourhood, link: Tensor, odds: Tensor) -> Links:
-    """Edges into each chunk from those that it would best form a chain with."""
-    candidates = near.candidates
-    about, name, held = near.about, candidates.role == Role.NAME, near.held
-    matched = name * candidates.mention_lexical.add(near.mention_dense, alpha=1 / 4).exp()
-    rarity, asked = near.rarity[:, None], candidates.entity_named[:, None]
-    unasked = rarity.masked_fill(asked, 0)
+    Args:
+        naming: [B, K, U] how much each chunk's mention of a name counts.
+    """
+    candidates, names = near.candidates, near.candidates.name_cover
+    name, rarity = candidates.role == Role.NAME, near.rarity[:, None]
+    unasked = rarity.masked_fill(candidates.entity_named[:, None], 0)
     shared = {  # what the source chunk has, what the target has, and what each entity that they share weighs
-        "cites": (matched, about, unasked.sqrt()),
-        "cites_asked": (name, about, rarity - unasked),
-        "twins": (about, about, rarity),
+        "cites": (naming, near.about, unasked.sqrt()),
+        "cites_asked": (name, near.about, rarity - unasked),
+        "twins": (near.about, near.about, rarity),
         "shares_name": (name, name, unasked),
-        "shares_matched": (matched, matched, unasked),
-        "shares_concept": (candidates.role == Role.CONCEPT, held, unasked),
+        "shares_concept": (candidates.role == Role.CONCEPT, near.held, unasked),
     }
     source, target, weight = map(torch.stack, zip(*shared.values(), strict=True))
-    through = dict(zip(shared, ((source * weight) @ target.mT).log1p(), strict=True))
+    through = dict(zip(shared, ((source * weight) @ target.float().mT).log1p(), strict=True))
 
     adds = near.terms[:, None] - near.held_share @ near.holds.mT
-    adds_name = (near.names[:, None] - near.names[:, :, None]).clamp_min(0).sum(3)
-    alike = _similarity(near.space.table("chunks", "text"), candidates.chunk, near.used)
-    dense = candidates.dense
-    dense = (
-        dense - (dense * near.used).sum(1, keepdim=True) / near.used.sum(1, keepdim=True).clamp_min(1)
-    ) / 2
+    alike, dense = near.vectors @ near.vectors.mT, about_mean(near.parts.whole, near.used) / 2
+    siblings = near.document[:, :, None] == near.document[:, None]
     attr = through | {
-        "source": odds[:, :, None],
-        "target": odds[:, None],
+        "source": near.odds[:, :, None],
+        "target": near.odds[:, None],
         "similarity": 2 * alike,
         "residual": dense[:, None] - alike * dense[:, :, None],  # the match that the source does not explain
-        "siblings": near.document[:, :, None] == near.document[:, None],
+        "siblings": siblings,
+        "adjacent": siblings & ((near.chunk[:, :, None] - near.chunk[:, None]).abs() == 1),
         "union": 2 * (near.terms[:, :, None] + adds),
         "adds": 4 * adds,
-        "adds_name": adds_name,
-        "link": link,
+        "adds_name": (names[:, None] - names[:, :, None]).clamp_min(0).sum(3),
         "cites": 2 * through["cites"],
+        **added_parts(near.parts.cover, near.parts.cover),
     }
-    attr |= {back: attr[forth].mT for forth, back in _REVERSED.items()}
-    # The best partners are linked to a chunk, hold terms that it lacks, resemble it, or rank well themselves.
+    if candidates.direct is not None:  # an edge of the index counts as a name that leads to the target
+        attr |= {"linked": candidates.direct, "cites": torch.maximum(attr["cites"], candidates.direct)}
+    return attr | {back: attr[forth].mT for forth, back in _REVERSED.items()}
+
+
+def partners(near: Neighbourhood, pairs: Features, linked: Tensor, limit: int) -> Edges:
+    """Into each chunk from those that are `linked` with it, add terms to it, resemble it, or rank well."""
     worth = (
-        attr["similarity"]
-        .add(torch.maximum(link, link.mT), alpha=_LINKED)
-        .add(adds.mT, alpha=_COMPLEMENTS)
+        pairs["similarity"]
+        .add(torch.maximum(linked, linked.mT), alpha=_LINKED)
+        .add(pairs["lacks"], alpha=_COMPLEMENTS / 4)
         .add(near.prior[:, :, None], alpha=_RANKED)
     )
-    return Links("chunk", "chunk", _strongest(worth, near.unused, _PARTNERS), attr)
+    return strongest_edges(others(near.used), worth, limit, pairs)
 
 
-def _similarity(table: VectorTable, row: Tensor, used: Tensor) -> Tensor:
-    """[B, K, K] cosines, once what the rows have in common is taken away."""
-    vectors = table.vectors[row].float() * used[:, :, None]
-    vectors = normalize(vectors - vectors.sum(1, keepdim=True) / (1 + used.sum(1)[:, None, None]), dim=2)
-    return vectors @ vectors.mT
+def _photo_features(near: Neighbourhood) -> Features:
+    """How much each chunk's text, and the name of its topic, are like the photo."""
+    space, holding = near.space, near.space.chunk_entities
+    features = standings("photo_text", space.match(near.batch, "photo", "chunks").z(near.chunk), near.unused)
+    if len((names := space.match(near.batch, "photo", "names")).table):
+        edge = holding.padded(near.chunk, 16)
+        role, place = holding.values["role"][edge].max(2, keepdim=True)
+        name = space.entity_name[holding.target[edge.gather(2, place)]][..., 0]
+        features |= views("photo_topic", behind(names.z(name), (name < 0) | (role[..., 0] < Role.ALIAS)))
+    return features
 
 
-def _strongest(worth: Tensor, unused: Tensor, k: int) -> Tensor:
-    """[B, K, K] for each target, the k sources of most `worth`, itself apart."""
-    barred = torch.eye(unused.size(1), dtype=torch.bool, device=unused.device) | unused[:, None]
-    source = top_positions(worth.mT.masked_fill(barred, -torch.inf).flatten(0, 1), k)
-    return (torch.zeros_like(barred).scatter_(2, source.unflatten(0, unused.shape), True) & ~barred).mT
+def _images(near: Neighbourhood) -> tuple[Features, Blocks]:
+    """What each chunk takes from its best image; and the images, with their edges."""
+    space, (image, shows) = near.space, near.images
+    vectors, used = space.table("images", "joint").vectors[image].float(), image >= 0
+    count = shows.sum(2)
+    own, by_chunk = Features(), {"pictures": count.log1p()}
+    for name, z in near.looks(vectors).items():
+        own |= standings(name, z, ~used)
+        by_chunk |= standings(name, z[:, None].where(shows, _NO_PICTURE).amax(2), count == 0)
+    if "whole_page" in space.graph[IMAGE]:
+        own["whole_page"] = space.derived(_whole_pages)[image]
+    directions = centred(vectors, used)
+    alike = directions @ directions.mT
+    share = 1 / shows.sum(1, keepdim=True).clamp_min(1)
+    shown = strongest_edges(shows.mT, share.mT, _SHOWN, {"share": share.mT})
+    return by_chunk, {
+        "image": Nodes(used, image + space.nodes[IMAGE].start, None, own),
+        "chunk__shows__image": shown.reversed(),
+        "image__resembles__image": strongest_edges(
+            others(used), alike, _LIKE_IMAGES, {"similarity": 2 * alike}
+        ),
+    }
+
+
+def _whole_pages(space: SearchSpace) -> Tensor:
+    return space.graph[IMAGE].whole_page.to(space.device)

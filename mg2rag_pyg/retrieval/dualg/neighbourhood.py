@@ -1,28 +1,26 @@
-"""The best chunks of each query, with their sentences, images and entities.
-
-The macro and micro graphs are built from it. Every feature compares an item with the query or with the
-query's other candidates. None names an item or grows with the corpus, so a checkpoint suits other documents.
-"""
+"""The best chunks of each query, with what they hold of it. The macro and micro graphs are built from it."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from ...graph.schema import Role
-from ...nn.topk import stable_topk
-from ..lookup.sentences import ABSENT, in_sentences
 from ..lookup.space import SearchSpace
-from ..mg2rag.candidates import SENTENCES, Candidates
-from ..mg2rag.stage import Seeds
+from ..mg2rag.candidates import Candidates
+from ..mg2rag.likeness import photo_direction
+from ..mg2rag.pictures import text_direction
 from ..padded import best
 from ..queries import QueryBatch
+from .blocks import Features
+from .parts import PartMatch
 
-_CONCEPTS, _IMAGES, _IMAGES_EACH = 16, 32, 8
-_ALIKE, _ACROSS = 15, 50  # cosines spread less across modalities than between two pictures
-_DESCRIBED = 0.01  # the seed mass from which a question counts as describing an image
-_DEPICTED = 2  # the `depicted` from which a picture counts as much as a name
-_UNMENTIONED = -4  # the least `mention_dense`
+LEXICAL = 10
+"""The z-scores that a chunk gains by holding all of the question's terms."""
+
+_IMAGES, _IMAGES_EACH = 48, 4  # of a query; of a chunk
 
 
 def select(candidates: Candidates, slot: Tensor) -> Candidates:
@@ -31,10 +29,18 @@ def select(candidates: Candidates, slot: Tensor) -> Candidates:
     by_chunk = {
         name: values[rows, slot]
         for name, values in vars(candidates).items()
-        if isinstance(values, Tensor) and not name.startswith(("entity", "term_share"))
+        if isinstance(values, Tensor) and not name.startswith(("entity", "term_share", "direct"))
     }
+    direct = candidates.direct
+    if direct is not None:
+        direct = direct[rows[:, :, None], slot[:, :, None], slot[:, None]]
     photo = candidates.photo and candidates.photo._replace(reward=candidates.photo.reward[rows, slot])
-    return replace(candidates, **by_chunk, photo=photo)
+    return replace(candidates, **by_chunk, direct=direct, photo=photo)
+
+
+def at_slots(values: Tensor, slot: Tensor) -> Tensor:
+    """[B, K, n] from `values` [B, K, U] for the shared entities at `slot` [B, n]."""
+    return values.gather(2, slot[:, None].expand(-1, values.size(1), -1))
 
 
 def behind(score: Tensor, unused: Tensor, floor: float = -8) -> Tensor:
@@ -44,74 +50,71 @@ def behind(score: Tensor, unused: Tensor, floor: float = -8) -> Tensor:
     return (score - lead).clamp_min(floor).masked_fill(unused, floor)
 
 
-def views(name: str, gap: Tensor) -> dict[str, Tensor]:
-    """A gap to the best as two features: one tells the leaders apart, the other the rest."""
+def views(name: str, gap: Tensor) -> Features:
+    """A gap to the best as the two features of `with_odds`: one tells the leaders apart, one the rest."""
     return {name: 1 + gap / 3, f"{name}_odds": gap.exp()}
 
 
-def both(*names: str) -> tuple[str, ...]:
-    """The columns that `views` fills."""
-    return tuple(column for name in names for column in (name, f"{name}_odds"))
+def standings(name: str, z: Tensor, unused: Tensor) -> Features:
+    """A z-score as the three features of `with_level`."""
+    return views(name, behind(z, unused)) | {f"{name}_level": z.clamp(-4, 12) / 4}
+
+
+def centred(vectors: Tensor, used: Tensor) -> Tensor:
+    """[B, n, width] unit vectors, once what a query's `used` ones [B, n] have in common is taken away."""
+    vectors = vectors * used[:, :, None]
+    return normalize(vectors - vectors.sum(1, keepdim=True) / (1 + used.sum(1)[:, None, None]), dim=2)
+
+
+def about_mean(score: Tensor, used: Tensor) -> Tensor:
+    """[B, n] each score less the mean of its query's `used` ones."""
+    return score - (score * used).sum(1, keepdim=True) / used.sum(1, keepdim=True).clamp_min(1)
 
 
 class Neighbourhood:
-    """K candidates a query, best first, with S sentences each; and the concepts that join them.
+    """K candidates a query, best first. The question has T terms, and the candidates share U entities.
+
+    Args:
+        prior: [B, K] the score that the networks are to correct, which is 0 for the best.
+        pictures: Whether the candidates' pictures count.
 
     Attributes:
-        prior: [B, K] each candidate's training-free score, less the best.
-        holds: [B, K, T] 1 where a candidate holds a term of the question. `terms` [B, K] is their share.
-        names: [B, K, N] its cover of the question's names. A picture that is described counts as one.
-        sentence, sentence_dense: [B, K, S] its sentences, and their z-scores less that of its best.
-        mention_dense: [B, K, U] the best `sentence_dense` among those that mention each shared entity.
-        concept: [B, concepts] rare entities of good chunks, above all those that a chunk is about.
-        look: The name of the query's vector in the joint space, if it has one.
+        odds: [B, K] the root of its exponential.
+        parts: How the candidates' vectors match the question's. `vectors` are theirs, once `centred`.
+        holds: [B, K, T] 1 where a candidate holds a term. `held_share` weighs it by its share of the idf.
+        terms: [B, K] the share of the question's idf that a candidate holds.
+        novelty: [B, K, T] from 1 down, by how many better candidates hold the term.
+        rarity: [B, U] from 1 down, by how many chunks of the index hold the entity.
+        held, about: [B, K, U] whether a candidate holds an entity, and whether that is its topic.
     """
 
     def __init__(
-        self, space: SearchSpace, batch: QueryBatch, seeds: Seeds, candidates: Candidates, score: Tensor
+        self,
+        space: SearchSpace,
+        batch: QueryBatch,
+        candidates: Candidates,
+        prior: Tensor,
+        pictures: bool = True,
     ) -> None:
-        self.space, self.batch, self.candidates = space, batch, candidates
-        self.unused, self.document = candidates.absent, candidates.document
-        self.used, self.prior = ~self.unused, behind(score, self.unused, -20)
+        self.pictures = pictures and space.num_images > 0
+        self.space, self.batch, self.candidates, self.prior = space, batch, candidates, prior
+        self.chunk, self.document, self.unused = candidates.chunk, candidates.document, candidates.absent
+        self.used = ~self.unused
+        self.odds, self.prior_features = (self.prior / 2).exp(), views("prior", self.prior.clamp_min(-12))
+        vectors = space.table("chunks", "text").vectors[self.chunk].float()
+        self.parts, self.vectors = (
+            PartMatch(space, batch, "chunks", vectors, self.used),
+            centred(vectors, self.used),
+        )
         self.holds = candidates.term_cover.sign()
         self.held_share = self.holds * candidates.term_share[:, None]
-        self.terms = self.held_share.sum(2)
-        self.names, self.mentions = candidates.name_cover, candidates.mentions
-        if candidates.depicted is not None:
-            self.names = torch.cat(
-                [self.names, (candidates.depicted / _DEPICTED).clamp(0, 1)[:, :, None]], dim=2
-            )
+        self.terms, self.novelty = self.held_share.sum(2), 0.25 ** (self.holds.cumsum(1) - self.holds)
         self.rarity = (space.entity_chunks[candidates.entity] - 1).clamp_min(1).rsqrt()
+        self.held, self.about = candidates.role >= 0, candidates.role >= Role.ALIAS
+        self.by_photo = torch.full_like(self.used[:, :1], batch.photo is not None)
 
-        self.sentence = space.chunk_sentences.padded(candidates.chunk, SENTENCES)
-        self.no_sentence, match = self.sentence < 0, space.match(batch, "text", "sentences")
-        self.sentence_z = match.cosine(self.sentence) / match.deviation[..., None]  # up to a constant
-        dense = self.sentence_z.masked_fill(self.no_sentence, ABSENT)
-        self.sentence_dense = dense - dense.amax(2, keepdim=True)
-        mentioned = in_sentences(space, self.mentions, SENTENCES)
-        self.mention_dense = (
-            self.sentence_dense[:, :, None].where(mentioned, _UNMENTIONED).amax(3).clamp_min(_UNMENTIONED)
-        )
-
-        role = candidates.role
-        self.held, self.about = role >= 0, role >= Role.ALIAS
-        weight = (
-            torch.add(role > Role.CONCEPT, self.held.float(), alpha=0.2) * (self.prior / 3).exp()[:, :, None]
-        )
-        worth = weight.sum(1) * self.rarity * (1 + 2 * self.about.any(1))
-        worth, self.concept_slot = stable_topk(worth * (self.held.sum(1) > 1), _CONCEPTS)
-        self.concept = candidates.entity.gather(1, self.concept_slot).masked_fill(worth <= 0, -1)
-
-        self.look = (
-            "photo" if batch.photo is not None else "text_joint" if batch.text_joint is not None else None
-        )
-        self.image = self._images(seeds) if self.look and space.num_images else None
-
-    def at_concepts(self, values: Tensor) -> Tensor:
-        """[B, K, concepts] from [B, K, U]."""
-        return values.gather(2, self.concept_slot[:, None].expand(-1, values.size(1), -1))
-
-    def entity_features(self, entity: Tensor) -> dict[str, Tensor]:
+    def entity_features(self, entity: Tensor) -> Features:
+        """Of `entity` [B, n], whichever chunk holds it."""
         role = self.space.entity_role[entity]
         return {
             "rarity": self.space.entity_chunks[entity].rsqrt(),
@@ -120,33 +123,32 @@ class Neighbourhood:
             "proper": role > Role.CONCEPT,
         }
 
-    def cosine(self, level: str, row: Tensor) -> Tensor:
-        """[B, ...] of the query with a level's rows, in the joint space."""
-        assert self.look is not None
-        level, row = self.joint_rows(level, row)
-        return self.space.match(self.batch, self.look, level).cosine(row) * (row >= 0)
+    @cached_property
+    def directions(self) -> dict[str, Tensor]:
+        """What to look for in pictures, each [B, width]. Its product with one is about a z-score.
 
-    def joint_rows(self, level: str, row: Tensor) -> tuple[str, Tensor]:
-        """Where items' joint vectors are, or -1. A sentence that has none takes its chunk's."""
-        if level == "entities":
-            return "names", self.space.entity_name[row]
-        if level == "sentences" and not len(self.space.table(level, "joint")):
-            return "chunks", self.space.sentence_chunk[row]
-        return level, row
+        They are what the question describes, the photo itself, and the entities that the photo resembles.
+        """
+        space, batch, found = self.space, self.batch, {}
+        if self.pictures and batch.text_joint is not None:
+            found["described"] = text_direction(space, batch.text_joint)
+        if self.pictures and batch.photo is not None:
+            found["photo"] = photo_direction(space, batch, False)
+            found["photo_named"] = photo_direction(space, batch, True)
+        return found
 
-    def resembles(self, level: str, row: Tensor) -> Tensor:
-        """[B, ...] the same, scaled, and less the best of `row`."""
-        scale = _ALIKE if level in ("images", "regions") and self.look == "photo" else _ACROSS
-        return behind(scale * self.cosine(level, row), row < 0)
+    def looks(self, vectors: Tensor) -> dict[str, Tensor]:
+        """[B, n] for each of the `directions`, the z-scores of the pictures `vectors` [B, n, width]."""
+        images = self.space.table("images", "joint")
+        return {
+            name: (vectors @ direction[:, :, None])[..., 0] - images.mean(direction)
+            for name, direction in self.directions.items()
+        }
 
-    def _images(self, seeds: Seeds) -> Tensor:
-        """[B, I] the candidates' images that are most like the photo, or that the question describes."""
-        space = self.space
-        found = [s.row.masked_fill(s.mass < _DESCRIBED, -1) for s in seeds.levels if s.level == "images"]
-        if self.look == "photo":
-            first = torch.searchsorted(space.image_document[:-1], self.document)
-            own = first[:, :, None] + torch.arange(_IMAGES_EACH, device=first.device)
-            found.append(own.flatten(1).clamp_max(space.num_images - 1))
-        image = torch.cat([torch.full_like(self.document[:, :1], -1), *found], dim=1)
-        shown = (space.image_document[image][:, :, None] == self.document[:, None]).any(2)
-        return best(self.cosine("images", image), image.masked_fill(~shown, -1), _IMAGES)[1]
+    @cached_property
+    def images(self) -> tuple[Tensor, Tensor]:
+        """The images [B, I] of the best candidates, best first; and which candidate shows which [B, K, I]."""
+        own = self.space.chunk_images.targets(self.chunk, _IMAGES_EACH)
+        order = -torch.arange(own[0].numel(), device=own.device).float().expand(len(own), -1)
+        image = best(order, own.flatten(1), _IMAGES)[1]
+        return image, (own[..., None] == image[:, None, None]).any(2) & (image >= 0)[:, None]

@@ -1,79 +1,76 @@
 """Evidence chains, decoded from the activations of the network's forward pass."""
 
-from itertools import pairwise
-
 import torch
 from torch import Tensor
+from torch_geometric.typing import EdgeType
 
-from ...graph.schema import ENTITY, Role
+from ...nn.dual_graphs import DualGraphs
 from ...nn.dualg import Output
+from ...nn.query_gnn import States
 from ..explain.flow import Flow, decode_paths, origins
-from ..lookup.space import SearchSpace
-from ..queries import QueryBatch
-from .query_graphs import QueryGraphs
+from .query_graphs import Searched
+
+_PARTNER = "chunk", "partner", "chunk"
+_STEPS = 13  # enough for a name in the question, and three hops through sentences
 
 
-def activation_paths(
-    space: SearchSpace,
-    batch: QueryBatch,
-    graphs: QueryGraphs,
-    output: Output,
-    hits: Tensor,
-    inside: Tensor,
-    slot: Tensor,
-) -> dict[tuple[int, int], list[int]]:
-    """The strongest path through both graphs from PageRank's seeds to each of `hits` [B, k].
+Steps = list[tuple[Tensor, Tensor]]
+"""Some edges' (edge_index, log activation), where the macro graph's nodes come first, then the micro's."""
 
-    A path crosses from a sentence or region to its chunk by its share in the fusion. Where a hit is `inside`,
-    the candidate `slot` stands for it, and the path goes on from there to the hit.
-    """
-    data = graphs.data
-    macro, micro = data["macro"], data["micro"]
-    offset = {"macro": 0, "micro": len(macro.x)}
-    chunk_node = torch.zeros_like(data["query"].chunk)
-    (own,) = (macro.slot >= 0).nonzero().T
-    chunk_node[macro.batch[own], macro.slot[own]] = own
-    edges = [
-        (data[name, "to", name].edge_index + offset[name], activation)
-        for name, activation in output.edge_activation.items()
-    ]
-    if "micro" in output.node_share:
-        (own,) = (micro.slot >= 0).nonzero().T
-        index = torch.stack([own + offset["micro"], chunk_node[micro.batch[own], micro.slot[own]]])
-        edges.append((index, output.node_share["micro"][own]))
-    stand_in = chunk_node.gather(1, slot)[inside]
-    end = len(macro.x) + len(micro.x) + torch.arange(len(stand_in), device=hits.device)
-    edges.append((torch.stack([stand_in, end]), torch.ones_like(end)))
 
-    query = torch.cat([macro.batch, micro.batch, macro.batch[stand_in]])
-    node = torch.cat([macro.node, micro.node, hits[inside]])
+def activation_paths(searched: Searched, output: Output, hits: Tensor) -> dict[tuple[int, int], list[int]]:
+    """The strongest path through both graphs from what the query matched to each of `hits` [B, k]."""
+    data, near = searched.data, searched.near
+    kinds = {"macro": ["chunk"]} | {name: states.kinds for name, states in output.states.items()}
+    stores = [getattr(data, name)[kind] for name, own in kinds.items() for kind in own]
+    query, node, slot = (torch.cat([own[name] for own in stores]) for name in ("batch", "node", "slot"))
+    steps: Steps = []
+    if "macro" in output.states:
+        steps += _macro_steps(output.states["macro"], near.candidates.direct, query, slot)
+    if "micro" in output.states:
+        steps += _micro_steps(data, output, query, slot)
+    edge_index, strength = (torch.cat(parts, dim=-1) for parts in zip(*steps, strict=True))
+    strength = strength.masked_fill((node[edge_index] < 0).any(0), -torch.inf)  # a term is no evidence
+
     start = torch.zeros_like(node, dtype=torch.float32)
-    for origin, _, mass in origins(space, batch, graphs.seeds.levels):
+    levels = [level for level in searched.seeds.levels if level.level != "sentences"]
+    for origin, _, mass in origins(near.space, near.batch, levels):
         start += ((origin[query] == node[:, None]) * mass[query]).sum(1)
-    edge_index, activation = torch.cat([e[0] for e in edges], dim=1), torch.cat([e[1] for e in edges])
-    activation = activation * (node[edge_index] >= 0).all(0)  # a term of the question is no evidence
-    ends = set(zip(query[end].tolist(), node[end].tolist(), strict=True))
-    paths = decode_paths(Flow(query, node, start.log(), edge_index, activation.log()), ends)
-    return {end: _with_shared_names(space, path) for end, path in paths.items()}
+    ends = {(row, chunk) for row, own in enumerate(hits.tolist()) for chunk in own if chunk >= 0}
+    return decode_paths(Flow(query, node, start.log(), edge_index, strength), ends, _STEPS)
 
 
-def _with_shared_names(space: SearchSpace, path: list[int]) -> list[int]:
-    """A step from one document to another is shown through the most telling name that both hold, if any."""
-    holding, nodes = space.chunk_entities, path[:1]
-    for source, target in pairwise(path):
-        if (
-            max(source, target) < space.num_chunks
-            and space.chunk_document[source] != space.chunk_document[target]
-        ):
-            here, there = (
-                dict(zip(holding.target[own].tolist(), holding.values["role"][own].tolist(), strict=True))
-                for own in map(holding.of, (source, target))
-            )
-            shared = [
-                (there[entity] < Role.ALIAS, role < Role.ALIAS, float(space.entity_chunks[entity]), entity)
-                for entity, role in here.items()
-                if min(role, there.get(entity, Role.CONCEPT)) > Role.CONCEPT
-            ]
-            nodes += [space.nodes[ENTITY].start + min(shared)[-1]] if shared else []
-        nodes.append(target)
-    return nodes
+def _macro_steps(states: States, direct: Tensor | None, query: Tensor, slot: Tensor) -> Steps:
+    """Through concepts and images, and between partners that an edge of the index joins (`direct`)."""
+    edge_index, activation = _leading_edges(states)
+    steps = [(edge_index, activation.log())]
+    if direct is not None:
+        source, target = partners = states.edges[_PARTNER]
+        linked = direct[query[source], slot[source], slot[target]]
+        steps.append((partners, (linked * _by_type(states)[_PARTNER]).log()))
+    return steps
+
+
+def _micro_steps(data: DualGraphs, output: Output, query: Tensor, slot: Tensor) -> Steps:
+    """Through phrases; and between a chunk and its sentence or region, by that part's share in the fusion.
+
+    A hop takes four edges here and two in the macro graph, so these count half.
+    """
+    chunks, share = data.macro["chunk"], output.share["micro"]
+    first, chunk_node = len(query) - len(share), torch.zeros_like(data.query.chunk)
+    chunk_node[chunks.batch, chunks.slot] = torch.arange(len(chunks.x), device=query.device)
+    part = first + (slot[first:] >= 0).nonzero()[:, 0]
+    inside, strength = torch.stack([part, chunk_node[query[part], slot[part]]]), share[part - first].log() / 2
+    edge_index, activation = _leading_edges(output.states["micro"])
+    return [(edge_index + first, activation.log() / 2), (inside, strength), (inside.flip(0), strength)]
+
+
+def _by_type(states: States) -> dict[EdgeType, Tensor]:
+    sizes = [edge_index.size(1) for edge_index in states.edges.values()]
+    return dict(zip(states.edges, states.activation.split(sizes), strict=True))
+
+
+def _leading_edges(states: States) -> tuple[Tensor, Tensor]:
+    """(edge_index, activation) of the edges between two node types. Those within one only compare nodes."""
+    leading = {kind: own for kind, own in _by_type(states).items() if kind[0] != kind[2]}
+    return torch.cat([states.edges[kind] for kind in leading], dim=1), torch.cat(list(leading.values()))

@@ -138,7 +138,7 @@ class Evidence:
 
     @cached_property
     def _steps(self) -> Steps:
-        return Steps(self.snapshot.rows, self.space)
+        return Steps(self.snapshot.rows, self.space, self.retriever.whole_paths)
 
     @cached_property
     @tracked()

@@ -58,16 +58,19 @@ class Flow(NamedTuple):
     edge_score: Tensor  # [E] log activation
 
 
-def decode_paths(flow: Flow, ends: Collection[tuple[int, int]]) -> dict[tuple[int, int], list[int]]:
+def decode_paths(
+    flow: Flow, ends: Collection[tuple[int, int]], steps: int = _STEPS
+) -> dict[tuple[int, int], list[int]]:
     """The path of highest activation to each of `ends`, by Viterbi's algorithm.
 
     Args:
         ends: (query, node) pairs. One that is not in the `flow` gets no path.
+        steps: The most edges of a path.
 
     Returns:
         (query, node) -> the nodes of its path, from the seed to that node.
     """
-    path = viterbi(flow.start, flow.edge_index, flow.edge_score, _STEPS)[1].cpu().numpy()
+    path = viterbi(flow.start, flow.edge_index, flow.edge_score, steps)[1].cpu().numpy()
     query, node = flow.query.tolist(), flow.node.cpu().numpy()
     return {
         end: node[path[slot][path[slot] >= 0]].tolist()

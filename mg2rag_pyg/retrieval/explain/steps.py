@@ -23,9 +23,11 @@ class Steps:
     Args:
         rows: The index's documents, from which the words are read.
         space: The graph that was searched. Nodes are numbered as `first_nodes` has it.
+        whole_paths: As a `Retriever` has it.
     """
 
-    def __init__(self, rows: pa.RecordBatch, space: SearchSpace) -> None:
+    def __init__(self, rows: pa.RecordBatch, space: SearchSpace, whole_paths: bool = False) -> None:
+        self.whole_paths = whole_paths
         self.rows, self.space, self.graph, self.first = rows, space, space.graph, first_nodes(space)
 
     def read(self, path: Sequence[int]) -> tuple[Step, ...]:
@@ -43,6 +45,8 @@ class Steps:
 
         A path that starts at a sentence also gets that sentence's chunk in front.
         """
+        if self.whole_paths:
+            return list(path)
         nodes = list(path[:1])
         for source, target in pairwise(path):
             nodes += [*self._sentence_between(source, target), target]
