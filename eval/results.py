@@ -12,7 +12,7 @@ from pathlib import Path
 
 from results_pages import grids, overview
 from results_sets import FULL, SETS, Figures, index_name, load_set, set_of
-from results_trained import measure_answers, trained_gains
+from results_trained import NO_LABELS, measure_answers, trained_gains
 from results_vectors import keep_vectors
 
 from mg2rag_pyg import Index, MG2RAGError
@@ -28,6 +28,7 @@ def measure(name: str, args: argparse.Namespace) -> Figures:
     presets = [p for p in sorted((bundled("configs") / "retrievers").glob("*.yaml")) if p.stem not in METHODS]
     presets = [preset for preset in presets if args.rerank or preset.stem != "rerank"]
     trained = [path for path in sorted(bundled("models").glob("*")) if path.is_dir()] + args.checkpoint
+    trained = [own for own in trained if Path(own).name.removeprefix(NO_LABELS) in (name, Path(own).name)]
     # A checkpoint has trained on a quarter of the full split.
     retrievers = [*METHODS] if name == FULL else [*METHODS, *presets, *map(str, trained)]
     kind, folder = set_of(name), args.indexes / index_name(name)

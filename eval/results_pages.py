@@ -135,7 +135,7 @@ def overview(measured: dict[str, Figures], grids_file: str) -> str:
         markdown_table(rows),
         f"▲ and ▼: above or below the strongest baseline at p < {ALPHA} (paired randomization test, "
         "uncorrected). `paper` is MG²-RAG's ranking on this project's default index, which has no detector "
-        "and no sentences in the joint space: that costs it much on photos. `mg2rag` is this "
+        "and few sentences in the joint space: that costs it much on photos. `mg2rag` is this "
         "project's own, and `dualg` its trained network. ms/query is `mg2rag`'s, once a query is encoded.",
         _conditions(measured),
         f"[{grids_file}]({grids_file}) has every retriever and measure with intervals, what each part adds, "

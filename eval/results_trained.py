@@ -11,13 +11,24 @@ from mg2rag_pyg.evaluation.tables import ALPHA, mark, markdown_table
 from mg2rag_pyg.generation import DEFAULT_MODEL, load_generator
 
 SEEDS = ("dualg", "seed-1", "seed-2")  # `train/reproduce.py`'s seed-0 is the bundled checkpoint
+PARTS = {  # an ablation -> what it lacks
+    "macro-only": "the micro network",
+    "micro-only": "the macro network",
+    "contrastive-only": "the QA loss",
+    "qa-only": "the contrastive loss",
+}
+NO_LABELS = "no-labels-"  # and then the name of the one set that the run is for
 READER = "google/flan-t5-small"
 
 
 def trained_gains(report: Report, measure: str) -> dict[str, Any]:
-    """Each checkpoint's paired difference from the training-free retriever."""
-    labels = [label for label, run in report.runs.items() if run.settings.get("method") == "dualg"]
-    return {label: asdict(report.difference(label, "mg2rag")[measure]) for label in labels}
+    """Each checkpoint's paired difference from `mg2rag`, and an ablation's from `dualg`."""
+    gains = {}
+    for label in (label for label, run in report.runs.items() if run.settings.get("method") == "dualg"):
+        gains[label] = asdict(report.difference(label, "mg2rag")[measure])
+        if label in PARTS and "dualg" in report.runs:
+            gains[label]["part"] = asdict(report.difference("dualg", label)[measure])
+    return gains
 
 
 def trained_section(sets: dict[str, Any], measures: dict[str, str]) -> list[str]:
@@ -30,7 +41,8 @@ def trained_section(sets: dict[str, Any], measures: dict[str, str]) -> list[str]
         return f"{100 * sum(values) / len(values):.1f}"
 
     def cell(label: str, name: str) -> str:
-        gain = sets[name]["trained"][label]
+        if (gain := sets[name]["trained"].get(label)) is None:
+            return ""
         return mean((label,), name) + mark(gain["mean"], gain["p"])
 
     rows = [["mg2rag, training-free", *(mean(("mg2rag",), name) for name in sets)]]
@@ -44,16 +56,18 @@ def trained_section(sets: dict[str, Any], measures: dict[str, str]) -> list[str]
         f"Here an arrow marks a difference from `mg2rag` with p < {ALPHA}.",
         markdown_table([["Retriever", *sets], *rows]),
     ]
-    if "qa-only" in labels:
-        gains = {name: figures["trained"]["qa-only"] for name, figures in sets.items()}
-        lower, higher = (
-            ", ".join(name for name, gain in gains.items() if gain["p"] < ALPHA and sign * gain["mean"] > 0)
-            for sign in (-1, 1)
-        )
-        parts.append(
-            f"The QA loss alone, with no gold passages, **lowers** recall on {lower or 'no set'}, "
-            f"and raises it on {higher or 'no set'}."
-        )
+    if ablations := [label for label in PARTS if label in labels]:
+        added = {
+            label: [figures["trained"][label]["part"] for figures in sets.values()] for label in ablations
+        }
+        rows = [
+            [
+                PARTS[label],
+                *(f"{100 * own['mean']:+.1f}{mark(own['mean'], own['p'])}" for own in added[label]),
+            ]
+            for label in ablations
+        ]
+        parts += ["`dualg`, less the run that lacks a part:", markdown_table([["Part", *sets], *rows])]
     return parts
 
 
