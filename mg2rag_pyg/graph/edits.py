@@ -38,7 +38,8 @@ class Stamp:
 
     @classmethod
     def of(cls, graph: HeteroData) -> "Stamp":
-        return cls(item for store in graph.stores for pair in list(store.items()) for item in pair)
+        stores = [store.to_dict() for store in graph.stores]
+        return cls(item for store in stores for item in (list(store), *store.values()))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stamp) and self.marks == other.marks

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -112,9 +113,14 @@ class ApproximateIndex:
 
     def _stretched(self, x: Tensor, factor: float) -> np.ndarray:
         """`x` [n, D] scaled along μ, and padded to the index's width."""
-        along = normalize(self.centre, dim=0)
-        x = torch.addr(x, (x * along).sum(1), along, alpha=factor - 1)
-        return pad(x, (0, self.index.d - x.size(1))).numpy()
+        rows, along = x.numpy(), self._along
+        stretched = np.zeros((len(rows), self.index.d), np.float32)
+        stretched[:, : len(along)] = rows + (factor - 1) * np.einsum("nd,d->n", rows, along)[:, None] * along
+        return stretched
+
+    @cached_property
+    def _along(self) -> np.ndarray:
+        return normalize(self.centre, dim=0).numpy()
 
     def _add(self, vectors: Tensor, rows: Tensor) -> None:
         for tile in rows.split(_TILE):

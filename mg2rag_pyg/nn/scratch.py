@@ -26,6 +26,12 @@ class Scratch:
 def distinct(values: np.ndarray) -> np.ndarray:
     """`np.unique` of integers, several times as fast. It sorts `values` in place."""
     values.sort()
-    new = np.ones(len(values), bool)
-    np.not_equal(values[1:], values[:-1], out=new[1:])
-    return values.compress(new)
+    return values.compress(changes(values))
+
+
+def changes(values: np.ndarray) -> np.ndarray:
+    """Whether each value differs from the one before it."""
+    changed = np.empty(len(values), bool)
+    changed[:1] = True
+    np.not_equal(values[1:], values[:-1], out=changed[1:])
+    return changed

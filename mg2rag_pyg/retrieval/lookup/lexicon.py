@@ -16,6 +16,7 @@ from ...documents.words import split_words, word_keys
 from ...graph.names import NameMatcher, outermost
 from ...graph.namings import Words
 from ...graph.schema import CHUNK, ENTITY, Naming, Role, posting_stride
+from ...nn.scratch import changes
 
 MAX_TERMS, MAX_NAMES = 256, 8
 _TERM_STEP = 16  # static shapes have a multiple of this many terms
@@ -42,7 +43,7 @@ class Tokens(NamedTuple):
     @property
     def cased(self) -> np.ndarray:
         """[questions] whether the writer used a capital past the first word."""
-        later = ~_changes(self.question)
+        later = ~changes(self.question)
         return np.bincount(self.question, self.capital & later & (self.stem != 0), len(self.texts)) > 0
 
 
@@ -140,6 +141,8 @@ class Names:
     def find(self, tokens: Tokens, static: bool) -> np.ndarray:
         """`Words.names`, the longest first."""
         start, length, slot = self.matcher.find(tokens.key, tokens.question)
+        if not len(start):
+            return np.full((len(tokens.texts), MAX_NAMES if static else 1), -1)
         meant = self._spelled_as_name(tokens, start, length, self.entity[slot])
         if (other := self.kind[slot] != Naming.TOPIC).any():
             meant[other] = self._naming_is_meant(tokens, start[other], slot[other])
@@ -190,19 +193,12 @@ def _rows(row: np.ndarray, item: np.ndarray, order: np.ndarray, count: int, limi
     """Each row's first `limit` distinct items, by ascending `order`."""
     ranked = np.lexsort((item, order, row))
     row, item = row[ranked], item[ranked]
-    new = _changes(row << 32 | item)
+    new = changes(row << 32 | item)
     row, item = row[new], item[new]
     column = np.arange(len(row)) - row.searchsorted(row)
     table = np.full((count, column.max(initial=0) + 1), -1)
     table[row, column] = item
     return table[:, :limit]
-
-
-def _changes(values: np.ndarray) -> np.ndarray:
-    """Whether each value differs from the one before it."""
-    changed = np.ones(len(values), bool)
-    changed[1:] = values[1:] != values[:-1]
-    return changed
 
 
 def _widen(table: np.ndarray, width: int) -> np.ndarray:
