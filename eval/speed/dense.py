@@ -20,6 +20,7 @@ from mg2rag_pyg.nn.approximate import ApproximateIndex
 from mg2rag_pyg.nn.vectors import APPROXIMATE_FROM
 from mg2rag_pyg.retrieval.mg2rag.pictures import text_direction
 
+LEAST_POOL = 1_000  # vectors
 POOLS = {
     "chunks by questions": ("chunks", "text", "text"),
     "sentences by questions": ("sentences", "text", "text"),
@@ -89,12 +90,16 @@ def measure_approximate(run: Run) -> Iterator[Row]:
         case = {"searched": "documents", "rows": len(indexes[0]), "queries": len(batch)}
         yield Row(dataset.name, len(indexes[0]), True, case, ms, {"exact": Peer(exact_ms, 1, shared)}, notes)
     for name, parts in pooled.items():
-        if asked := [queries for _, queries in parts if queries is not None]:
-            yield _measure_pool(name, torch.cat([vectors for vectors, _ in parts]), torch.cat(asked), run)
+        vectors, asked = (
+            _distinct(torch.cat([own for own, _ in parts])),
+            [q for _, q in parts if q is not None],
+        )
+        if asked and len(vectors) >= LEAST_POOL:
+            yield _measure_pool(name, vectors, torch.cat(asked), run)
 
 
 def _measure_pool(name: str, vectors: Tensor, queries: Tensor, run: Run) -> Row:
-    vectors, queries = _distinct(vectors), queries[queries.any(1)]
+    queries = queries[queries.any(1)]
     tables = VectorTable(vectors, approximate=ApproximateIndex.of), VectorTable(vectors)
     tables[0].search(queries[:1], 10)
     (ms, ours), (exact_ms, exact) = (

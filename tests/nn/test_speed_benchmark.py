@@ -1,8 +1,14 @@
+import io
 import json
 import runpy
+import subprocess
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
+from PIL import Image
+
+from mg2rag_pyg.cli import main
 
 ROOT = Path(__file__).parents[2]
 
@@ -53,3 +59,39 @@ def test_an_index_needs_its_dataset(speed, capsys):
     with pytest.raises(SystemExit):
         speed("--index", "my.index")
     assert "one --dataset for each --index" in capsys.readouterr().err
+
+
+def test_each_feature_gives_the_same_from_python_and_as_a_command(
+    speed, tmp_path, monkeypatch, fake_defaults
+):
+    def in_this_process(command, run=subprocess.run, **options):
+        if "mg2rag_pyg.cli" not in str(command):
+            return run(command, **options)
+        with redirect_stdout(printed := io.StringIO()):
+            return subprocess.CompletedProcess(command, main(command[3:]), printed.getvalue(), "")
+
+    photo, sets = tmp_path / "photos" / "red.png", [tmp_path / "text", tmp_path / "photos"]
+    for data, more in zip(sets, ({}, {"image": photo.name}), strict=True):
+        (data / "qrels").mkdir(parents=True)
+        corpus = [{"_id": f"d{n}", "text": f"Name{n} met Name{n + 1}.", **more} for n in range(4)]
+        (data / "corpus.jsonl").write_text("\n".join(map(json.dumps, corpus)))
+        (data / "queries.jsonl").write_text(json.dumps({"_id": "q", "text": "Who met Name2?", **more}))
+        (data / "qrels" / "train.tsv").write_text("q\td1\t1\n")
+    Image.new("RGB", (64, 64), "red").save(photo)
+    indexes = [data.with_suffix(".index") for data in sets]
+    for data, index in zip(sets, indexes, strict=True):
+        assert not main(["index", str(data / "corpus.jsonl"), "--out", str(index)])
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes" / "note.md").write_text("# Mill\n\nOrme Mill grinds oats.")
+
+    monkeypatch.setattr(subprocess, "run", in_this_process)
+    features = ["index", "files", "search", "filter", "photo", "page", "info", "eval", "add", "remove"]
+    inputs = ["--index", *indexes, "--dataset", *sets, "--files", tmp_path / "notes"]
+    results = speed("--sections", "features", "approximate", "--features", *features, *inputs)
+    agreement = {
+        tuple(row["case"].values()): row["peers"]["command"]["agreement"]
+        for row in results["features"]["rows"]
+    }
+    assert {case[0] for case in agreement} == set(features)
+    assert [case for case, same in agreement.items() if not same] == []
+    assert {row["peers"]["exact"]["agreement"] for row in results["approximate"]["rows"]} == {1}
