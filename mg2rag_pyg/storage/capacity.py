@@ -1,5 +1,7 @@
 """A commit must fit in the memory of the machine that makes it, which limits an index's size."""
 
+import ctypes
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -24,7 +26,8 @@ def machine_memory() -> int:
 def release_memory() -> None:
     """Give the system back what Arrow and NumPy have freed. Their allocators would keep gigabytes of it."""
     pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def check_size(documents: int, text_bytes: int) -> None:

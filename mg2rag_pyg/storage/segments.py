@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from ..extraction.config import ParserConfig
 from ..extraction.schema import SCHEMA, VECTOR_COLUMNS
 from ..graph.columns import Items
-from .capacity import release_memory
 from .migration import complete_rows
 from .rows_file import map_file, read_rows, write_rows
 
@@ -95,7 +94,7 @@ class Selection:
         lengths = self._vector_lengths()
         columns |= zip(VECTOR_COLUMNS, map(_blank_vectors, lengths), strict=True)
         write_rows(path, pa.record_batch([columns.pop(name) for name in SCHEMA.names], schema=SCHEMA))
-        release_memory()
+        pa.default_memory_pool().release_unused()
         starts = _vector_starts(path)
         with path.open("r+b", buffering=2**20) as file:
             for column, start in starts.items():
@@ -138,7 +137,7 @@ def _joined(tables: Iterable[pa.Table], names: Sequence[str]) -> dict[str, pa.Ar
     columns = {}
     for name in names:
         columns[name] = pa.chunked_array(parts.pop(name), SCHEMA.field(name).type).combine_chunks()
-        release_memory()
+        pa.default_memory_pool().release_unused()
     return columns
 
 
