@@ -12,6 +12,7 @@ from torch_geometric.nn import MessagePassing
 from torch_geometric.typing import EdgeType, OptTensor
 from torch_geometric.utils import scatter
 
+from ..errors import InputError
 from .dual_graphs import Columns, edge_type
 
 HEADS = 4
@@ -59,19 +60,28 @@ class StockConv(nn.Module):
     """A PyG layer in `QueryConv`'s place: h_v ← h_v + MLP(U [h_v ‖ conv(h, edge_index, e)_v] + b_q).
 
     Args:
-        conv: Called as `conv(in_channels, out_channels, **options)`, and with `edge_dim` if it takes that.
+        conv: A class of PyG's, or anything to call as `conv(in_channels, out_channels, **options)`. It also
+            gets `edge_dim` if it takes that. The layer is tried at once, and its output may have any width.
     """
 
     def __init__(
         self, conv: Callable[..., nn.Module], width: int, dropout: float = 0, **options: Any
     ) -> None:
         super().__init__()
-        if "edge_dim" in signature(conv).parameters:
-            options = {"edge_dim": width} | options
-        joined_heads = options.get("heads", 1) if options.get("concat", True) else 1
-        self.conv = conv(width, width // joined_heads, **options)
-        self.reads_edges = "edge_attr" in signature(self.conv.forward).parameters
-        self.norm, self.mix = nn.LayerNorm(width), nn.Linear(2 * width, width)
+        try:
+            self.conv = _make_layer(conv, width, options)
+            takes_edges = "edge_attr" in signature(self.conv.forward).parameters
+            self.reads_edges = takes_edges and getattr(self.conv, "edge_dim", width) is not None
+            with torch.no_grad():
+                x = torch.ones(2, width)
+                heard = self.eval()._hear(x, torch.tensor([[0, 1], [1, 0]]), x).size(1)
+        except (TypeError, ValueError, RuntimeError, AssertionError, AttributeError, ImportError) as error:
+            raise InputError(
+                f"cannot use {getattr(conv, '__name__', conv)} as `conv` ({error}): set its `conv_options`, "
+                "or give a function that makes the layer from (in_channels, out_channels)"
+            ) from error
+        self.train()
+        self.norm, self.mix = nn.LayerNorm(width), nn.Linear(width + heard, width)
         self.out = nn.Sequential(nn.SiLU(), nn.Dropout(dropout), nn.Linear(width, width))
 
     def forward(
@@ -80,8 +90,26 @@ class StockConv(nn.Module):
         if padding is not None:
             edge_index, edge_weight = edge_index[:, ~padding[:, 0]], edge_weight[~padding[:, 0]]
         h = self.norm(x)
-        heard = self.conv(h, edge_index, **({"edge_attr": edge_weight} if self.reads_edges else {}))
+        heard = self._hear(h, edge_index, edge_weight)
         return x + self.out(self.mix(torch.cat([h, heard], dim=1)) + bias), None
+
+    def _hear(self, h: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
+        return self.conv(h, edge_index, **({"edge_attr": edge_weight} if self.reads_edges else {}))
+
+
+def _make_layer(conv: Callable[..., nn.Module], width: int, options: dict[str, Any]) -> nn.Module:
+    """PyG's own classes get their sizes by name, since not all of them start with the two widths."""
+    if isinstance(conv, nn.Module):
+        raise TypeError("each step needs a layer of its own, so pass the class")
+    takes = signature(conv).parameters
+    out = width // (options.get("heads", 1) if options.get("concat", True) else 1)
+    options = {name: width for name in ("edge_dim", "in_edge_channels") if name in takes} | options
+    if not conv.__module__.startswith("torch_geometric."):
+        return conv(width, out, **options)
+    if "nn" in takes:
+        options = {"nn": nn.Linear(width, width)} | options
+    sizes = {"in_channels": width, "channels": width, "out_channels": out}
+    return conv(**{name: size for name, size in sizes.items() if name in takes} | options)
 
 
 class States(NamedTuple):

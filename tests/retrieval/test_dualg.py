@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import partial
 
 import pytest
 import torch
@@ -163,6 +164,32 @@ def test_any_layer_searches_from_memory_and_from_a_folder(index, tmp_path, conv)
     assert chunks(index.search(QUERIES, retriever=stored)) == chunks(found)
     torch.nn.init.zeros_(network.fuse.weight)
     assert chunks(index.search(QUERIES, 6, retriever=network)) == chunks(index.search(QUERIES, 6))
+
+
+@pytest.mark.parametrize(
+    ("conv", "options", "reads_edges"),
+    [
+        ("GINEConv", {}, True),
+        ("GatedGraphConv", {"num_layers": 1}, False),
+        (GATv2Conv, {"heads": 3}, True),
+        (partial(GATv2Conv, heads=2), {}, True),
+        (lambda a, b: GATv2Conv(a, b), {}, False),
+    ],
+)
+def test_layers_with_other_arguments_and_widths_fit(index, conv, options, reads_edges):
+    network = DualGNN(conv, options)
+    torch.nn.init.normal_(network.fuse.weight)
+    assert network.networks["macro"].convs[0].reads_edges == reads_edges
+    assert index.search(QUESTION, retriever=network)[0].score != 0
+
+
+@pytest.mark.parametrize(
+    ("conv", "options", "message"),
+    [("APPNP", {}, "'K'"), ("GCNConv", {"heads": 2}, "heads"), (SAGEConv(32, 32), {}, "pass the class")],
+)
+def test_a_layer_that_cannot_be_made_is_named(conv, options, message):
+    with pytest.raises(InputError, match=message):
+        DualGNN(conv, options)
 
 
 def test_features_are_matched_by_name(index, trained, tmp_path):
