@@ -21,7 +21,7 @@ from .losses import Loss, anchor, contrastive, qa
 from .reader import Reader
 
 KS = (1, 5)
-_WARM_UP = 0.05  # of the steps
+_WARM_UP = 0.05  # of the steps, but at most one epoch
 _ROUTING = 0.3  # the weight of the losses on the macro network's own scores, from which it routes
 
 
@@ -150,8 +150,11 @@ class DualGModule(LightningModule):
         if self.reader is not None:
             groups.append({"params": self.reader.parameters(), "lr": config.generator_lr})
         optimizer = torch.optim.AdamW(groups, config.lr, weight_decay=config.weight_decay)
+        if math.isinf(steps):  # only a time limit or a callback ends the run
+            return optimizer
+        warm_up = steps * min(_WARM_UP, 1 / max(self.trainer.max_epochs or 1, 1))
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min((step + 1) / (1 + _WARM_UP * steps), 1 - step / steps)
+            optimizer, lambda step: min((step + 1) / (1 + warm_up), 1 - step / steps)
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 

@@ -29,6 +29,15 @@ def settings(toy, tmp_path):
     return toy | {"datasets": ["films"], "generator": None, "out": tmp_path / "out"}
 
 
+@pytest.fixture(scope="module")
+def data(films, toy):
+    return QuestionData.of(*films, films[1], cache=toy["cache"], batch_size=16, standalone=True)
+
+
+def quiet_trainer(**options):
+    return Trainer(devices=1, logger=False, enable_checkpointing=False, enable_progress_bar=False, **options)
+
+
 def scores(index, retriever):
     return [hit.score for hit in index.search("Who made Barica?", retriever=retriever)]
 
@@ -87,3 +96,11 @@ def test_there_must_be_something_to_train_and_to_test_on(films, toy):
         QuestionData({})
     with pytest.raises(InputError, match="no test questions"):
         QuestionData.of(*films, cache=toy["cache"]).test_dataloader()
+
+
+@pytest.mark.parametrize("epochs", [-1, None])
+def test_a_run_with_no_set_end_learns_at_the_full_rate(data, epochs):
+    stop = LambdaCallback(on_train_epoch_end=lambda trainer, _: setattr(trainer, "should_stop", True))
+    trainer = quiet_trainer(max_epochs=epochs, callbacks=[stop])
+    trainer.fit(module := DualGModule(), data)
+    assert trainer.optimizers[0].param_groups[0]["lr"] == pytest.approx(module.config.lr, rel=0.01)
