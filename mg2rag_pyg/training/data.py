@@ -1,5 +1,6 @@
 """Benchmarks, or an index with no labels, as one Lightning data module."""
 
+import json
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -40,7 +41,8 @@ class QuestionData(LightningDataModule):
         models: As for `Index.open`.
 
     Attributes:
-        training, validation: The examples. Their `query` has the `labels`, and the name of its `corpus`.
+        training, validation: The examples. Their `query` has the `labels`, the name of its `corpus`, and
+            `trained_on` as JSON.
         trained_on: The encoders and the graphs' settings, as `DualGNN` keeps them.
     """
 
@@ -141,11 +143,11 @@ class QuestionData(LightningDataModule):
         )
 
     def _examples(self, corpora: Sequence[Corpus], router: DualGNN, photo_alone: float) -> list[DualGraphs]:
-        config, examples = self.config, []
+        config, examples, trained_on = self.config, [], json.dumps(router.trained_on)
         for corpus in corpora:
             retriever = DualG(corpus.graph, router).to(corpus.index.device)
             for example in make_examples(corpus, retriever, config, photo_alone):
-                example.query.corpus = corpus.name
+                example.query.corpus, example.query.trained_on = corpus.name, trained_on
                 examples.append(example)
         for name in ("text", "photo"):  # so that any can be batched
             width = max((example.query[name].size(1) for example in examples), default=0)

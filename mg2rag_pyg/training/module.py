@@ -1,5 +1,6 @@
 """The retriever, and optionally its generator, as a Lightning module."""
 
+import json
 import math
 from collections.abc import Mapping
 from functools import partial
@@ -16,7 +17,6 @@ from ..nn.dualg import DualGNN
 from ..retrieval.dualg.checkpoint import Checkpoint
 from ..retrieval.padded import repeats
 from .config import ConfigSource, load_training
-from .data import QuestionData
 from .losses import Loss, anchor, contrastive, qa
 from .reader import Reader
 
@@ -75,10 +75,10 @@ class DualGModule(LightningModule):
     def total(self, losses: Mapping[str, Tensor]) -> Tensor:
         return torch.stack([self._losses[name][0] * _mean(own) for name, own in losses.items()]).sum()
 
-    def setup(self, stage: str) -> None:
+    def on_train_batch_start(self, batch: DualGraphs, batch_idx: int) -> None:
         """The network keeps how its graphs were made, so that a search makes them the same."""
-        if stage == "fit" and isinstance(data := self.trainer.datamodule, QuestionData):  # type: ignore[attr-defined]
-            self.network.trained_on = data.trained_on
+        if "trained_on" in batch.query:
+            self.network.trained_on = json.loads(batch.query.trained_on[0])
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(hash((self.config.seed, self.current_epoch, self.global_rank)))  # to resume exactly

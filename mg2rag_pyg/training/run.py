@@ -69,6 +69,7 @@ def train(
     counts = {use: len(data.labelled(getattr(data, use), use)) for use in ("training", "validation")}
     torch.manual_seed(config.seed)
     module = DualGModule(network or data.network(), config, losses)
+    module.network.trained_on = data.trained_on  # also with no epoch
     with ExitStack() as stack:
         loggers: list[Logger] = [CSVLogger(out, "logs")]
         run = None

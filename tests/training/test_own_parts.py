@@ -6,6 +6,7 @@ import pytest
 from fakes import fake_models
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
+from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GATv2Conv
 
 from mg2rag_pyg import Index
@@ -104,3 +105,9 @@ def test_a_run_with_no_set_end_learns_at_the_full_rate(data, epochs):
     trainer = quiet_trainer(max_epochs=epochs, callbacks=[stop])
     trainer.fit(module := DualGModule(), data)
     assert trainer.optimizers[0].param_groups[0]["lr"] == pytest.approx(module.config.lr, rel=0.01)
+
+
+def test_a_network_keeps_its_graphs_settings_from_a_loader_of_your_own(films, data):
+    quiet_trainer(max_epochs=1).fit(module := DualGModule(), DataLoader(data.training[:4], 4))
+    settings = films[0].retriever(module).settings
+    assert settings.standalone and settings.encoders["text"].name == "fake-text"
