@@ -130,7 +130,7 @@ class QuestionData(LightningDataModule):
 
     def val_dataloader(self) -> DataLoader:
         """Every process validates on all of it, so that they agree on when to stop."""
-        return DataLoader(self.validation, self.config.batch_size)
+        return DataLoader(self.validation, batch_size=self.config.batch_size)
 
     def test_dataloader(self) -> DataLoader:
         if not self._tests:
@@ -139,8 +139,11 @@ class QuestionData(LightningDataModule):
             )
         network = network_of(self.trainer and self.trainer.lightning_module) or self.network()
         return DataLoader(
-            self._examples([load() for load in self._tests], network, 0), self.config.batch_size
+            self._examples([load() for load in self._tests], network, 0), batch_size=self.config.batch_size
         )
+
+    def predict_dataloader(self) -> DataLoader:
+        return self.test_dataloader()
 
     def _examples(self, corpora: Sequence[Corpus], router: DualGNN, photo_alone: float) -> list[DualGraphs]:
         config, examples, trained_on = self.config, [], json.dumps(router.trained_on)

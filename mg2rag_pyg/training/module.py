@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,7 +16,7 @@ from torch_geometric.data import Data
 from ..errors import InputError
 from ..nn.dual_graphs import DualGraphs
 from ..nn.dualg import DualGNN
-from ..retrieval.dualg.checkpoint import Checkpoint
+from ..retrieval.dualg.checkpoint import Checkpoint, save_checkpoint
 from ..retrieval.padded import repeats
 from .config import ConfigSource, load_training
 from .losses import Loss, anchor, contrastive, qa
@@ -107,6 +109,10 @@ class DualGModule(LightningModule):
 
     test_step = validation_step
 
+    def predict_step(self, data: DualGraphs) -> dict[str, Tensor]:
+        """The candidates' `chunk` [B, K], or -1, and their `score`."""
+        return {"chunk": data.query.chunk, "score": self(data).masked_fill(data.query.chunk < 0, -torch.inf)}
+
     def on_validation_epoch_end(self) -> None:
         figures = self._log_figures("val")
         if self.trainer.sanity_checking or self.trainer.state.fn != "fit":
@@ -157,6 +163,11 @@ class DualGModule(LightningModule):
             optimizer, lambda step: min((step + 1) / (1 + warm_up), 1 - step / steps)
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the network as a checkpoint folder, which `--retriever` and `init` take."""
+        if self.global_rank == 0:
+            save_checkpoint(Path(folder).expanduser(), Checkpoint.of(self.network), self.network.state_dict())
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """The arguments are stored as plain values, so that the file loads with `weights_only`."""

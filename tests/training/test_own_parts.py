@@ -111,3 +111,15 @@ def test_a_network_keeps_its_graphs_settings_from_a_loader_of_your_own(films, da
     quiet_trainer(max_epochs=1).fit(module := DualGModule(), DataLoader(data.training[:4], 4))
     settings = films[0].retriever(module).settings
     assert settings.standalone and settings.encoders["text"].name == "fake-text"
+
+
+def test_a_plain_trainer_predicts_and_its_network_is_saved_for_search(films, data, tmp_path):
+    trainer = quiet_trainer(max_epochs=1)
+    trainer.fit(module := DualGModule(), data)
+    predicted = trainer.predict(module, data)
+    assert sum(len(batch["chunk"]) for batch in predicted) == len(films[1].questions)
+    module.save(tmp_path)
+    first = data.corpora[0].questions[0].query
+    [best] = films[0].search(first, 1, retriever=tmp_path)
+    assert best.chunk == predicted[0]["chunk"][0, predicted[0]["score"][0].argmax()]
+    assert scores(films[0], tmp_path) == scores(films[0], module)
