@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any, Self
 
@@ -38,6 +39,7 @@ class QuestionData(LightningDataModule):
     Args:
         config: As for `train`.
         corpora: In place of those that `config` names.
+        network: Your own, if it reads other features or `config.init` holds its weights. It routes too.
         models: As for `Index.open`.
 
     Attributes:
@@ -46,7 +48,13 @@ class QuestionData(LightningDataModule):
         trained_on: The encoders and the graphs' settings, as `DualGNN` keeps them.
     """
 
-    def __init__(self, config: ConfigSource, corpora: Sequence[Corpus] = (), **models: Any) -> None:
+    def __init__(
+        self,
+        config: ConfigSource,
+        corpora: Sequence[Corpus] = (),
+        network: DualGNN | None = None,
+        **models: Any,
+    ) -> None:
         super().__init__()
         self.config = config = load_training(config)
         local = config.model_copy(update={"device": str(_own_device(config))})
@@ -68,7 +76,7 @@ class QuestionData(LightningDataModule):
         self.training: list[DualGraphs] = []
         self.validation: list[DualGraphs] = []
         with torch.random.fork_rng([]):
-            router = self.network()
+            router = self.network(deepcopy(network))
         self.trained_on = router.trained_on
         examples = iter(self._examples(self.corpora, router, config.photo_alone))
         for corpus in self.corpora:
@@ -85,23 +93,9 @@ class QuestionData(LightningDataModule):
         data._tests += [partial(Corpus.of, index, test)] if test else []
         return data
 
-    def network(self) -> DualGNN:
-        """The network that `config` asks for: that of its `init`, or an untrained one."""
-        config = self.config
-        if config.init is None:
-            settings = config.model_dump(include={*GraphSettings.model_fields, "network"})
-            return Checkpoint(**settings, encoders=self.encoders).build()  # type: ignore[arg-type]
-        checkpoint, network = load_checkpoint(find_checkpoint(config.init))
-        if checkpoint.format != FORMAT:
-            raise InputError(
-                f"init: {config.init} is of format {checkpoint.format}, which can only be searched with"
-            )
-        if given := sorted(config.model_fields_set & {*GraphSettings.model_fields, "network"}):
-            raise InputError(f"`{given[0]}` cannot be set with `init`, which has its own")
-        for role, found in self.encoders.items():
-            wanted = network.trained_on["encoders"].setdefault(role, found)
-            check_same(role, wanted, found, f"the checkpoint {config.init}")
-        return network.train()
+    def network(self, own: DualGNN | None = None) -> DualGNN:
+        """The network that `config` asks for, as `first_network` gives it."""
+        return first_network(self.config, self.encoders, own)
 
     def labelled(self, examples: Sequence[DualGraphs], use: str) -> list[DualGraphs]:
         """Those that one of the losses in use can learn from."""
@@ -163,6 +157,27 @@ class QuestionData(LightningDataModule):
             for example, own in zip(examples, values.split(sizes), strict=True):
                 example.query.log_likelihood[0, : len(own)] = own
         return examples
+
+
+def first_network(config: TrainConfig, encoders: Mapping[str, Any], own: DualGNN | None = None) -> DualGNN:
+    """What training starts from: your `own` network or that of `config`, with the weights of its `init`."""
+    if config.init is None:
+        settings = config.model_dump(include={*GraphSettings.model_fields, "network"})
+        checkpoint = Checkpoint(**settings, encoders=encoders)  # type: ignore[arg-type]
+        network = own or checkpoint.build()
+        network.trained_on = checkpoint.trained_on()
+        return network.train()
+    checkpoint, network = load_checkpoint(find_checkpoint(os.path.expandvars(config.init)), own)
+    if checkpoint.format != FORMAT:
+        raise InputError(
+            f"init: {config.init} is of format {checkpoint.format}, which can only be searched with"
+        )
+    if given := sorted(config.model_fields_set & {*GraphSettings.model_fields, "network"}):
+        raise InputError(f"`{given[0]}` cannot be set with `init`, which has its own")
+    for role, found in encoders.items():
+        wanted = network.trained_on["encoders"].setdefault(role, found)
+        check_same(role, wanted, found, f"the checkpoint {config.init}")
+    return network.train()
 
 
 def _own_device(config: TrainConfig) -> torch.device:

@@ -19,6 +19,7 @@ from ..nn.dualg import DualGNN
 from ..retrieval.dualg.checkpoint import Checkpoint, save_checkpoint
 from ..retrieval.padded import repeats
 from .config import ConfigSource, load_training
+from .data import first_network
 from .losses import Loss, anchor, contrastive, qa
 from .reader import Reader
 
@@ -31,7 +32,7 @@ class DualGModule(LightningModule):
     """The loss is a weighted sum of `losses`, each a mean over its own questions.
 
     Args:
-        network: By default `DualGNN()`. `load_from_checkpoint` passes its settings.
+        network: By default that of `config`. `load_from_checkpoint` passes its settings.
         config: As for `train`. Its losses' weights, generator and optimiser apply.
         losses: Name -> function, in place of the built-in ones. Each has weight 1.
 
@@ -47,9 +48,10 @@ class DualGModule(LightningModule):
     ) -> None:
         super().__init__()
         self.config = config = load_training(config or {})
-        self.network = (
-            Checkpoint.parse(network).build() if isinstance(network, Mapping) else network or DualGNN()
-        )
+        if isinstance(network, Mapping):
+            network = Checkpoint.parse(network).build()
+        self.network = network or first_network(config, {})
+        Checkpoint.of(self.network)  # refuses now what could not be saved
         built_in: dict[str, tuple[float, Loss]] = {
             "contrastive": (config.contrastive, contrastive),
             "qa": (config.qa, partial(qa, beside_gold=config.contrastive > 0)),

@@ -52,7 +52,8 @@ def train(
     Args:
         config: A preset's name, a YAML file or a mapping of settings.
         data: Examples that are already prepared.
-        network: In place of the one that `config` asks for. It is left with the best epoch's weights.
+        network: In place of the one that `config` asks for. It starts from the weights of any `init`, and is
+            left with the best epoch's.
         losses: As for `DualGModule`.
         callbacks: For the `Trainer`, beside those that stop early and resume.
         models: Your own model objects, if the indexes were built with such.
@@ -64,11 +65,11 @@ def train(
     hardware, resumed = _hardware(config), _resumable(resume, config)
     if config.wandb:
         require("wandb", "wandb")
-    data = data or QuestionData(config, **models)
+    data = data or QuestionData(config, network=network, **models)
     data.config = config
     counts = {use: len(data.labelled(getattr(data, use), use)) for use in ("training", "validation")}
     torch.manual_seed(config.seed)
-    module = DualGModule(network or data.network(), config, losses)
+    module = DualGModule(data.network(network), config, losses)
     module.network.trained_on = data.trained_on  # also with no epoch
     with ExitStack() as stack:
         loggers: list[Logger] = [CSVLogger(out, "logs")]

@@ -13,6 +13,7 @@ from mg2rag_pyg import Index
 from mg2rag_pyg.errors import InputError, ModelError
 from mg2rag_pyg.evaluation import evaluate, load_dataset
 from mg2rag_pyg.nn import DualGNN
+from mg2rag_pyg.nn.dual_graphs import FEATURES
 from mg2rag_pyg.training import DualGModule, QuestionData, contrastive, train
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
@@ -123,3 +124,23 @@ def test_a_plain_trainer_predicts_and_its_network_is_saved_for_search(films, dat
     [best] = films[0].search(first, 1, retriever=tmp_path)
     assert best.chunk == predicted[0]["chunk"][0, predicted[0]["score"][0].argmax()]
     assert scores(films[0], tmp_path) == scores(films[0], module)
+
+
+def test_your_own_network_chooses_its_features_and_starts_from_init(films, settings, tmp_path, monkeypatch):
+    class Mine(DualGNN):
+        def __init__(self, width=8):
+            super().__init__(
+                width=width, features=FEATURES | {"macro": FEATURES["macro"] | {"concept": ["named"]}}
+            )
+
+    train(settings | {"epochs": 1, "routed": 4}, network=(first := Mine()), **fake_models())
+    monkeypatch.setenv("FIRST", str(settings["out"]))
+    again = settings | {"init": "$FIRST", "out": tmp_path / "again", "epochs": 0}
+    with pytest.raises(ModelError, match="other layers or features"):
+        train(again, network=Mine(16), **fake_models())
+    train(again, network=(second := Mine()), **fake_models())
+    assert first.fuse.weight.any() and scores(films[0], second) == scores(films[0], first)
+
+
+def test_a_module_with_no_network_makes_that_of_its_config():
+    assert DualGModule(config={"network": {"width": 8}}).network.settings["width"] == 8

@@ -88,10 +88,12 @@ class Checkpoint(GraphSettings):
                 "make the network again, and pass it as `network`"
             )
         network = DualGNN(**self.network.model_dump(), features=self.features)
-        network.trained_on = self.model_dump(
-            mode="json", include={"format", "encoders", *GraphSettings.model_fields}
-        )
+        network.trained_on = self.trained_on()
         return network
+
+    def trained_on(self) -> dict[str, Any]:
+        """What a `DualGNN` keeps under that name."""
+        return self.model_dump(mode="json", include={"format", "encoders", *GraphSettings.model_fields})
 
 
 def encoders_in_use(graph: HeteroData) -> dict[str, Any]:
@@ -136,7 +138,10 @@ def load_checkpoint(folder: Path, network: DualGNN | None = None) -> tuple[Check
         if network is None:
             with torch.random.fork_rng([]):
                 network = checkpoint.build()
+        elif not _fits(network, checkpoint, weights):
+            raise ModelError(f"the checkpoint {folder} has other layers or features than the given `network`")
         network.load_state_dict(weights)
+        network.trained_on = checkpoint.trained_on()
         if not all(value.isfinite().all() for value in weights.values()):
             raise ValueError("some weights are not finite")
     except ModelError:
@@ -146,3 +151,10 @@ def load_checkpoint(folder: Path, network: DualGNN | None = None) -> tuple[Check
             f"the checkpoint {folder} is damaged: {' '.join(str(error).split())[:300]}"
         ) from error
     return checkpoint, network.eval()
+
+
+def _fits(network: DualGNN, checkpoint: Checkpoint, weights: Mapping[str, torch.Tensor]) -> bool:
+    own, stored = (
+        {name: value.shape for name, value in one.items()} for one in (network.state_dict(), weights)
+    )
+    return own == stored and Checkpoint.of(network).features == checkpoint.features
