@@ -43,12 +43,15 @@ def make_questions(index: Index, count: int, seed: int = 0) -> list[Question]:
     space = SearchSpace.of(index.retriever().graph, torch.device("cpu"))
     regions = len(space.graph.region_image)
     crops = min(regions, round(count * min(_CROPS, space.num_images / space.num_chunks)))
-    found = [_crop(space, stored, region) for region in random.sample(range(regions), crops)]
+    cropped = random.sample(range(regions), crops)
 
     walker, texts = Walker(space, stored, random), dict[str, list[int]]()
     for _ in range(_TRIES * count):
         if len(texts) < count - crops and (drawn := walker.question()):
             texts.setdefault(*drawn)
+    if not texts:  # pictures alone
+        cropped = random.sample(range(regions), min(regions, count))
+    found = [_crop(space, stored, region) for region in cropped]
     found += [(Query(text), space.chunk_document[chunks].tolist()) for text, chunks in texts.items()]
     if len(found) < _FEWEST:
         raise too_small

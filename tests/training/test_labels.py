@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from fakes import fake_models
+from fakes import COLOURS, WindowedJoint, fake_models, picture
 from toy_training import films, mixed_index, write_benchmark
 
 from mg2rag_pyg import Document, Index, Query
@@ -96,3 +96,11 @@ def test_an_index_that_is_too_small_is_refused(tmp_path, texts):
     index = Index.build([Document(text, text) for text in texts], tmp_path, progress=False, **fake_models())
     with pytest.raises(InputError, match="too little in it"):
         make_questions(index, 100)
+
+
+def test_an_index_of_pictures_alone_gives_as_many_questions_as_are_asked_for(toy, tmp_path):
+    pairs = [(left, right) for left in COLOURS for right in COLOURS if left != right]
+    documents = [Document("-".join(pair), "", images=[picture(*pair)]) for pair in pairs]
+    index = Index.build(documents, tmp_path, progress=False, **fake_models() | {"joint": WindowedJoint()})
+    data = QuestionData.of(index, questions=20, cache=toy["cache"])
+    assert len(data.labelled(data.training, "training")) == 18
