@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--out", metavar="DIR", help="for the checkpoint and its logs")
     option("--init", metavar="DIR", help="fine-tune this checkpoint, or the bundled dualg")
     option("--wandb", metavar="PROJECT", help="log to Weights & Biases")
+    option("--trust-remote-code", action="store_true", help="let the models run code from their repositories")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
         warnings.filterwarnings(
             "ignore", module="lightning"
         )  # its advice on workers and folders does not apply
-        best = train(config).training["best"]
+        best = train(config, trust_remote_code=args.trust_remote_code).training["best"]
     if not is_main_process():
         return
     figures = best.get("figures", {})

@@ -62,6 +62,8 @@ def train(
     out, resume = config.out, config.out / f"{_RESUME}.ckpt"
     if (out / CONFIG).exists():
         raise InputError(f"{out} already holds a {CONFIG}: name another `out`, or delete it")
+    if out.is_file():
+        raise InputError(f"{out} is a file, and `out` must be a folder")
     hardware, resumed = _hardware(config), _resumable(resume, config)
     if config.wandb:
         require("wandb", "wandb")
@@ -75,7 +77,7 @@ def train(
         loggers: list[Logger] = [CSVLogger(out, "logs")]
         run = None
         if config.wandb and is_main_process():
-            settings = {"training": config.recipe(), "encoders": data.encoders}
+            settings = {"training": _without_paths(config.recipe()), "encoders": data.encoders}
             options: dict[str, Any] = {"name": out.name} | dict[Any, Any](config.wandb_options)
             run = stack.enter_context(start_run(config.wandb, job_type="train", config=settings, **options))
             loggers.append(WandbLogger(experiment=run))
@@ -101,7 +103,7 @@ def train(
         if module.best:
             module.load_state_dict(module.best.pop("weights"))
         recipe = {name: own for name, own in config.recipe().items() if name not in Checkpoint.model_fields}
-        record = {"recipe": recipe, "questions": counts, "best": module.best}
+        record = {"recipe": _without_paths(recipe), "questions": counts, "best": module.best}
         checkpoint = Checkpoint.of(module.network).model_copy(update={"training": record})
         if trainer.is_global_zero:
             if module.reader is not None:
@@ -116,6 +118,15 @@ def train(
 
 def is_main_process() -> bool:
     return bool(rank_zero_only(lambda: True)())
+
+
+def _without_paths(value: Any) -> Any:
+    """Settings for others to read. A dataset or a generator that is named by its full path keeps its name."""
+    if isinstance(value, dict):
+        return {name: _without_paths(own) for name, own in value.items()}
+    if isinstance(value, list):
+        return [_without_paths(own) for own in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
 def _hardware(config: TrainConfig) -> dict[str, Any]:

@@ -175,12 +175,12 @@ def test_it_stops_early(config, data):
     assert len(logged(run.out, "val/loss")) == 3
 
 
-def test_the_command_takes_overrides_and_mixed_precision(command, tmp_path, capsys):
+def test_the_command_takes_overrides_and_mixed_precision(command, toy, tmp_path, capsys):
     assert cli.main([*command, "--set", "precision=bf16-mixed", "network.width=16", "lr=1e-2"]) == 0
     assert "films/recall@5" in capsys.readouterr().out
     saved = json.loads((tmp_path / "out/config.json").read_text())
     assert (saved["network"]["width"], saved["training"]["recipe"]["lr"]) == (16, 0.01)
-    assert str(tmp_path) not in json.dumps(saved)
+    assert str(tmp_path) not in json.dumps(saved) and toy["data"] not in json.dumps(saved)
     first, second = logged(tmp_path / "out", "train/contrastive")
     assert second < first and weights(tmp_path / "out")["fuse.weight"].dtype == torch.float32
 
@@ -200,6 +200,22 @@ def test_the_command_takes_overrides_and_mixed_precision(command, tmp_path, caps
 def test_bad_settings_are_named(command, capsys, setting, message):
     assert cli.main([*command, "--set", *setting.split()]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_file_as_out_is_refused_before_any_data_is_read(tmp_path):
+    (tmp_path / "out").touch()
+    with pytest.raises(InputError, match="is a file"):
+        train({"datasets": ["nowhere"], "out": tmp_path / "out"})
+
+
+def test_the_command_can_trust_an_indexs_remote_code(tmp_path, monkeypatch, capsys):
+    def refuse(path, **options):
+        raise InputError(f"trusted: {options['trust_remote_code']}")
+
+    monkeypatch.setattr(Index, "open", refuse)
+    for flags in [], ["--trust-remote-code"]:
+        assert cli.main(["train", "my.index", "--out", str(tmp_path), *flags]) == 1
+        assert f"trusted: {bool(flags)}" in capsys.readouterr().err
 
 
 def test_indexes_of_different_encoders_do_not_mix(config, toy, tmp_path):
