@@ -19,6 +19,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch_geometric.data import Data
 
+from ..documents.readers.layout import UNSPACED
 from ..evaluation.answer_metrics import normalize
 from ..evaluation.dataset import Page, Passage, Question
 from ..evaluation.metrics import overlaps
@@ -97,8 +98,13 @@ def answer_labels(
             pairs.append((prompt, answers[0]))
         read[0, : len(pairs)] = True
     elif texts:
-        wanted = [f" {words} " for words in set(map(normalize, answers)) - _UNTELLING]
-        holds = torch.tensor([any(own in f" {normalize(text)} " for own in wanted) for text in texts])
+        wanted = [f" {words} " for words in set(map(_words, answers)) - _UNTELLING]
+        holds = torch.tensor([any(own in f" {_words(text)} " for own in wanted) for text in texts])
         read[0, : len(texts)] = holds.any()
         likelihood[0, : len(texts)] = _NOT_STATED * ~(chain & holds).any(1)
     return {"read": read, "log_likelihood": likelihood, "pairs": pairs}
+
+
+def _words(text: str) -> str:
+    """As answers are compared. In a script without spaces, each character is a word."""
+    return normalize(UNSPACED.sub(r" \g<0> ", text))

@@ -104,3 +104,12 @@ def test_an_index_of_pictures_alone_gives_as_many_questions_as_are_asked_for(toy
     index = Index.build(documents, tmp_path, progress=False, **fake_models() | {"joint": WindowedJoint()})
     data = QuestionData.of(index, questions=20, cache=toy["cache"])
     assert len(data.labelled(data.training, "training")) == 18
+
+
+def test_an_answer_is_found_in_text_without_spaces(toy, tmp_path):
+    documents = [Document("him", "他生于上海。"), Document("her", "她在海上工作。")]
+    index = Index.build(documents, tmp_path, progress=False, **fake_models())
+    dataset = Dataset("born", [Question(Query("他生于哪里", id="q"), {}, ("上海",))], lambda: documents)
+    query = QuestionData.of(index, dataset, cache=toy["cache"]).training[0].query
+    slot = query.document[0].tolist().index(index.ids.index("him"))
+    assert query.read.any() and query.log_likelihood[0, slot] == 0
