@@ -1,7 +1,7 @@
 """A corpus's questions as training examples: each one's two graphs, built once, with its labels."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -67,14 +67,22 @@ def _as_asked(question: Question, self_made: bool, photo_alone: float) -> Questi
 def _searches(
     space: SearchSpace, stored: Stored, questions: Sequence[Question], batch: QueryBatch
 ) -> Iterator[tuple[SearchSpace, list[int]]]:
-    """Rows that can be searched together. One that asks for a page is searched within its document."""
-    groups = defaultdict(list)
+    """Rows that can be searched together: without their `excluded`, and for a page within its document."""
+    groups, document = defaultdict(list), space.graph[CHUNK].document.cpu()
+
+    def known(ids: Iterable[str]) -> tuple[int, ...]:
+        return tuple(sorted({stored.row_of.get(id, -1) for id in ids} - {-1}))
+
     for kind, rows in enumerate(batch.rows_by_kind()):
         for row in rows:
-            own = {stored.row_of.get(page.document_id, -1) for page in questions[row].pages} - {-1}
-            groups[kind, *sorted(own)].append(row)
-    for (_, *within), rows in groups.items():
-        allowed = torch.isin(space.graph[CHUNK].document.cpu(), torch.tensor(within)) if within else None
+            question = questions[row]
+            within = known(page.document_id for page in question.pages)
+            groups[kind, within, known(question.excluded)].append(row)
+    for (_, within, excluded), rows in groups.items():
+        allowed = torch.isin(document, torch.tensor(within)) if within else None
+        if excluded:
+            others = ~torch.isin(document, torch.tensor(excluded))
+            allowed = others if allowed is None else allowed & others
         for start in range(0, len(rows), _BATCH):
             yield space.restricted(allowed), rows[start : start + _BATCH]
 

@@ -113,3 +113,15 @@ def test_an_answer_is_found_in_text_without_spaces(toy, tmp_path):
     query = QuestionData.of(index, dataset, cache=toy["cache"]).training[0].query
     slot = query.document[0].tolist().index(index.ids.index("him"))
     assert query.read.any() and query.log_likelihood[0, slot] == 0
+
+
+def test_a_question_that_is_itself_a_document_is_not_its_own_negative(index, toy):
+    question = Question(Query(index.document("review-Baric").text, id="review-Baric"), {"film-Baric": 1})
+
+    def no_corpus():
+        raise NoCorpus("none")
+
+    query = (
+        QuestionData.of(index, Dataset("twins", [question], no_corpus), cache=toy["cache"]).training[0].query
+    )
+    assert (query.gold >= 0).any() and index.ids.index("review-Baric") not in query.document
