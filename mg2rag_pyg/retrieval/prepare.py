@@ -38,6 +38,7 @@ def _stock(shelf: Stocking, snapshot: Snapshot) -> None:
         release_memory()
         shelf.stock_approximate("-".join(table), _vectors(read_snapshot(snapshot.folder), table))
     if large:
+        _ = Searcher(read_snapshot(snapshot.folder), CPU, shelf=shelf).original  # it reads every word
         release_memory()
         _rehearse(Searcher(read_snapshot(snapshot.folder), CPU, shelf=shelf))
 

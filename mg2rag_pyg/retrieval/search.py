@@ -74,14 +74,14 @@ class Searcher:
             return self._retrievers[key]
 
     @cached_property
-    def _original(self) -> np.ndarray:
-        return self._shelf.tensors("originals", lambda: [torch.from_numpy(find_originals(self.snapshot))])[
-            0
-        ].numpy()
+    def original(self) -> np.ndarray:
+        """[C] what `find_originals` gives."""
+        [stored] = self._shelf.tensors("originals", lambda: [torch.from_numpy(find_originals(self.snapshot))])
+        return stored.numpy()
 
     @cached_property
     def _num_copies(self) -> int:
-        return int((self._original != np.arange(len(self._original))).sum())
+        return int((self.original != np.arange(len(self.original))).sum())
 
     @tracked()
     def search(
@@ -93,7 +93,7 @@ class Searcher:
             return results
         space, mask = retriever.space.restricted(allowed), None if allowed is None else allowed.numpy()
         document = self.snapshot.graph[CHUNK].document.numpy()
-        original = self._original if fold and not group and self._num_copies else None
+        original = self.original if fold and not group and self._num_copies else None
         if group:
             choice = _Choice(k, k * -(-len(document) // len(self.snapshot.rows)), mask, document)
         else:
