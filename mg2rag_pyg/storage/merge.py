@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ..errors import StorageError
 from .labels import Labels
+from .manifest import MANIFEST
 from .segments import LABELS, Selection
 from .snapshot import Snapshot, read_snapshot
 from .writer import Writer, open_writer
@@ -20,11 +21,13 @@ from .writer import Writer, open_writer
 def merged(snapshot: Snapshot, prepare: Callable[[Snapshot], None]) -> Snapshot:
     """The same documents, with none recent. It is committed, so that no other reader need do it again.
 
-    If the folder is read-only, is being written or has moved on, the result is this process's alone.
+    If the folder is read-only, is being written, has moved on or is gone, the result is this process's alone.
     Otherwise `prepare` is called with it, before the next writer may start.
     """
     if snapshot.recent is None:
         return snapshot
+    if not (snapshot.folder / MANIFEST).is_file():  # a writer would make the folder again
+        return _merged_in_private(snapshot)
     with suppress(StorageError), open_writer(snapshot.folder, merging=True) as writer:
         latest = read_snapshot(snapshot.folder)
         if _listing(latest).select(LABELS).equals(_listing(snapshot).select(LABELS)):

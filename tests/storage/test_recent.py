@@ -1,5 +1,6 @@
 """Small additions to a large index wait in a file of their own, until a search merges them."""
 
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
@@ -137,3 +138,9 @@ def test_a_damaged_recent_file_is_named(index):
     with pytest.raises(StorageError, match=f"{path.name} is truncated or corrupt"):
         reopen(index.path)
     assert cli.main(["info", str(index.path)]) == 1
+
+
+def test_a_search_does_not_bring_a_deleted_folder_back(index):
+    shutil.rmtree(index.path)
+    assert index.search("Lord Byron")[0].document_id == "byron"
+    assert not index.path.exists()
