@@ -36,6 +36,8 @@ def load_retriever(spec: NamedRetriever, graph: HeteroData) -> Retriever:
         settings = parse_settings(spec)
     elif is_checkpoint(spec):
         return DualG(graph, find_checkpoint(spec))
+    elif Path(spec).suffix == ".ckpt":
+        raise InputError(f"{spec} is a Lightning file: pass `DualGModule.load_from_checkpoint` of it")
     else:
         settings = parse_settings(read_settings(spec, "retrievers"), spec)
     values = settings.model_dump(exclude_unset=True)

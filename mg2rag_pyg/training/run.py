@@ -20,12 +20,14 @@ from ..evaluation.tracking import start_run
 from ..extraction.runtime import resolve_device
 from ..nn.dualg import DualGNN
 from ..retrieval.dualg.checkpoint import CONFIG, WEIGHTS, Checkpoint, save_checkpoint
+from ..retrieval.dualg.query_graphs import GraphSettings
 from .config import ConfigSource, TrainConfig, load_training
 from .data import QuestionData
 from .losses import Loss
 from .module import DualGModule
 
 _RESUME = "resume"
+_IN_EXAMPLES = tuple(GraphSettings.model_fields)  # settings that prepared examples already embody
 _EXAMPLES = 4  # validation questions of each dataset whose chains go to W&B
 
 
@@ -68,6 +70,8 @@ def train(
     if config.wandb:
         require("wandb", "wandb")
     data = data or QuestionData(config, network=network, **models)
+    if other := [name for name in _IN_EXAMPLES if getattr(config, name) != getattr(data.config, name)]:
+        raise InputError(f"`data` was prepared with another `{other[0]}`: make a new `QuestionData`")
     data.config = config
     counts = {use: len(data.labelled(getattr(data, use), use)) for use in ("training", "validation")}
     torch.manual_seed(config.seed)

@@ -36,7 +36,7 @@ _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 
 def make_questions(index: Index, count: int, seed: int = 0) -> list[Question]:
     """Up to `count` distinct questions. Each one's gold documents are those that it was made from."""
-    too_small = InputError(f"{index.path} has too little in it to make training questions from")
+    too_small = InputError(f"{index.path} has too little text, and too few regions, to make questions from")
     if len(index) < 2:
         raise too_small
     random, stored = Random(seed), Stored(index)

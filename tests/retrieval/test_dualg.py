@@ -285,6 +285,8 @@ def test_what_is_not_a_checkpoint_is_refused(index, tmp_path):
         index.retriever(tmp_path)
     with pytest.raises(InputError, match="nowhere"):
         index.retriever("nowhere")
+    with pytest.raises(InputError, match="load_from_checkpoint"):
+        index.retriever(tmp_path / "epoch=0.ckpt")
 
 
 def test_the_bundled_checkpoint_is_small_and_knows_its_encoders(index):

@@ -94,7 +94,7 @@ def test_an_index_alone_is_enough_to_train_on(index, toy, tmp_path):
 @pytest.mark.parametrize("texts", [["One document alone."], ["A", "B"]])
 def test_an_index_that_is_too_small_is_refused(tmp_path, texts):
     index = Index.build([Document(text, text) for text in texts], tmp_path, progress=False, **fake_models())
-    with pytest.raises(InputError, match="too little in it"):
+    with pytest.raises(InputError, match="too little text"):
         make_questions(index, 100)
 
 

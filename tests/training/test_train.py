@@ -260,3 +260,8 @@ def test_wandb_gets_losses_recalls_chains_and_the_checkpoint(command, tmp_path, 
     )
     chains = json.loads(run.artifacts["chains.table.json"].read_text())["data"]
     assert {row[0] for row in chains} == {"films", "flags"} and all("[chunk]" in row[-1] for row in chains)
+
+
+def test_prepared_examples_are_refused_under_other_graph_settings(config, data):
+    with pytest.raises(InputError, match="prepared with another `routed`"):
+        train(config(routed=0), data)
