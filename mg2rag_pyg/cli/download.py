@@ -53,8 +53,7 @@ def _models(args: argparse.Namespace) -> Iterator[tuple[str, str, Callable[[], o
     yield "reranker", reranker, partial(pretrained, CrossEncoder, reranker, device="cpu")
 
     if find_spec("lightning"):  # the `train` extra
-        from ..training.config import TrainConfig
+        from ..training.config import DEFAULT_GENERATOR
         from ..training.reader import Reader
 
-        generator = TrainConfig.model_fields["generator"].default
-        yield "training", generator, partial(Reader, generator)
+        yield "training", DEFAULT_GENERATOR, partial(Reader, DEFAULT_GENERATOR)
