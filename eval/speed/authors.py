@@ -9,6 +9,7 @@ from peers import authors_loop, transition_matrix
 from torch import Tensor
 
 from mg2rag_pyg import Index
+from mg2rag_pyg.retrieval.mg2rag.paper import first_chunks
 from mg2rag_pyg.retrieval.queries import QueryBatch
 from mg2rag_pyg.retrieval.settings import PaperSettings
 
@@ -33,10 +34,13 @@ class AuthorsPath:
             self.entities[level] = defaultdict(list)
             for row, entity in zip(*space.graph[f"{level[:-1]}_incidence"].indices().tolist(), strict=True):
                 self.entities[level][row].append(entity)
-        grounded = sorted(self.entities["regions"])  # the authors have no other regions
-        vectors["regions", "joint"] = vectors["regions", "joint"][grounded]
+        self.rows = {("regions", "joint"): sorted(self.entities["regions"])}  # the authors have no others
+        vectors["regions", "joint"] = vectors["regions", "joint"][self.rows["regions", "joint"]]
+        if space.has_joint and not len(vectors["sentences", "joint"]):  # openings stand in, as in `paper`
+            first = space.derived(first_chunks).nonzero()[:, 0]
+            vectors["sentences", "joint"] = vectors["chunks", "joint"][first]
+            self.rows["sentences", "joint"] = space.chunk_sentences.ptr[first].tolist()
         self.tables = {table: own.to(device, torch.float32) for table, own in vectors.items()}
-        self.entities["regions"] = dict(enumerate(map(self.entities["regions"].__getitem__, grounded)))
 
     def __call__(self, batch: QueryBatch, k: int) -> list[list[int]]:
         """Each query's best chunks."""
@@ -56,8 +60,10 @@ class AuthorsPath:
                 if queries is None or not len(table):
                     continue
                 cosines, rows = (queries.to(self.device) @ table.T).topk(min(count, len(table)))
+                stands_for = self.rows.get((level, space), range(len(table)))
                 for column, found in enumerate(map(zip, rows.tolist(), cosines.tolist())):
-                    for node, mass in self.seeds(level, min_max(dict(found), alone=1)).items():
+                    scores = {stands_for[row]: cosine for row, cosine in found}
+                    for node, mass in self.seeds(level, min_max(scores, alone=1)).items():
                         restart[node, column] += weight * mass
         r: Tensor = torch.from_numpy(restart).to(self.device)
         r = authors_loop(self.matrix.to(self.device), s.damping)(r / r.sum(0).clamp_min(1e-12))

@@ -47,7 +47,7 @@ def links(space: SearchSpace, candidates: Candidates, settings: ChainSettings) -
     One document's chunks share entities anyway, so they have no link.
     """
     leaves, arrives = link_ends(space, candidates, settings)
-    link = (leaves @ arrives.mT).sqrt().sqrt()  # the root of `POWER`, several times as fast as `pow`
+    link = (leaves @ arrives.mT).rsqrt_().rsqrt_()  # the root of `POWER`, twice as fast as `pow`
     if candidates.direct is not None:
         link = torch.maximum(link, candidates.direct)
     return link.masked_fill(candidates.document[:, :, None] == candidates.document[:, None], 0)

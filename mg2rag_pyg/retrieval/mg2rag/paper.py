@@ -81,7 +81,7 @@ def _nearest(
     match = space.match(batch, vector, level)
     if (vector, level) == ("photo", "sentences") and not len(match.table):
         chunks = space.match(batch, vector, "chunks")
-        cosine, chunk = Match(chunks.table, chunks.query, space.derived(_first_chunks)).nearest(k)
+        cosine, chunk = Match(chunks.table, chunks.query, space.derived(first_chunks)).nearest(k)
         return cosine, space.chunk_sentences.padded(chunk, 1)[..., 0]
     if not len(match.table):
         return None
@@ -90,7 +90,7 @@ def _nearest(
     return match.nearest(k)
 
 
-def _first_chunks(space: SearchSpace) -> Tensor:
+def first_chunks(space: SearchSpace) -> Tensor:
     """[C] which chunks open a document that may be found."""
     first = (space.chunk_document != space.chunk_document.roll(1))[:-1]
     return first if space.allowed is None else first & space.allowed
