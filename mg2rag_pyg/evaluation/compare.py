@@ -58,7 +58,7 @@ def evaluate(
             question's string and also has `image` and `id`; the path of a TREC run; another `Index`; or
             `(index or its folder, retriever)`.
         overrides: Settings to change in each row that is given by its settings, except the baselines.
-        baselines: The labels of further rows to count as baselines, beside dense, bm25, hybrid and paper.
+        baselines: The labels of further rows to count as baselines, beside the built-in ones and `paper`.
         ks: The cut-offs: by default 1, 2, 5 and 10, or 1, 3 and 5 where pages are scored.
         out: A folder for the tables, JSON, TREC runs, per-query results and plot.
         wandb: A W&B project, or True for the default one. If a run is active, it is used and left open.
