@@ -125,4 +125,5 @@ def load_training(source: ConfigSource, overrides: Mapping[str, Any] | None = No
             if not isinstance(target := target.setdefault(group, {}), dict):
                 raise InputError(f"cannot set {name}: {group} is not a group of settings")
         target[last] = value
-    return TrainConfig.parse(values, "training" if isinstance(source, Mapping) else source)
+    origin = "training" if isinstance(source, Mapping) else os.fspath(source)
+    return TrainConfig.parse(values, f"{origin}, with {', '.join(overrides)} set" if overrides else origin)

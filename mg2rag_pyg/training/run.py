@@ -21,6 +21,7 @@ from ..extraction.runtime import resolve_device
 from ..nn.dualg import DualGNN
 from ..retrieval.dualg.checkpoint import CONFIG, WEIGHTS, Checkpoint, save_checkpoint
 from ..retrieval.dualg.query_graphs import GraphSettings
+from ..storage.manifest import MANIFEST
 from .config import ConfigSource, TrainConfig, load_training
 from .data import QuestionData
 from .losses import Loss
@@ -66,6 +67,8 @@ def train(
         raise InputError(f"{out} already holds a {CONFIG}: name another `out`, or delete it")
     if out.is_file():
         raise InputError(f"{out} is a file, and `out` must be a folder")
+    if (out / MANIFEST).exists():
+        raise InputError(f"{out} is an index, and a checkpoint needs a folder of its own: name another `out`")
     hardware, resumed = _hardware(config), _resumable(resume, config)
     if config.wandb:
         require("wandb", "wandb")

@@ -208,6 +208,17 @@ def test_a_file_as_out_is_refused_before_any_data_is_read(tmp_path):
         train({"datasets": ["nowhere"], "out": tmp_path / "out"})
 
 
+def test_an_index_as_out_is_refused(tmp_path):
+    (tmp_path / "mg2rag.json").touch()
+    with pytest.raises(InputError, match="is an index"):
+        train({"index": tmp_path, "out": tmp_path})
+
+
+def test_a_wrong_override_is_not_blamed_on_the_file_alone(capsys):
+    assert cli.main(["train", "--config", "dualg", "--set", "epoch=1"]) == 1
+    assert "dualg, with epoch set: unknown setting 'epoch'" in capsys.readouterr().err
+
+
 def test_the_command_can_trust_an_indexs_remote_code(tmp_path, monkeypatch, capsys):
     def refuse(path, **options):
         raise InputError(f"trusted: {options['trust_remote_code']}")
