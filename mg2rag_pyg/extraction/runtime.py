@@ -35,7 +35,8 @@ def model_dtype(device: torch.device) -> torch.dtype:
     """The fastest precision that the hardware computes natively."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"  # a user may have switched it off
+    return torch.bfloat16 if in_use and torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 @contextmanager

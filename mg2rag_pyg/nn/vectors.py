@@ -22,9 +22,10 @@ SMALL = 2**22  # numbers in a table that a CPU keeps as float32
 
 
 def has_int8_product() -> bool:
-    """Whether torch has a fast int8 matrix product on this CPU. It takes AVX-512 VNNI."""
+    """Whether torch has a fast int8 matrix product on this CPU. It takes AVX-512 VNNI, switched on."""
     capabilities: dict = getattr(torch.cpu, "get_capabilities", dict)()
-    return torch.backends.mkldnn.is_available() and capabilities.get("avx512_vnni", False)
+    in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return in_use and torch.backends.mkldnn.is_available() and capabilities.get("avx512_vnni", False)
 
 
 class VectorTable:

@@ -5,6 +5,7 @@ from random_graphs import on_every_device
 from torch.nn.functional import normalize
 
 from mg2rag_pyg.errors import InputError
+from mg2rag_pyg.extraction.runtime import model_dtype
 from mg2rag_pyg.nn import VectorTable, stable_topk, vectors
 
 SCANS = [("cpu", True), ("cpu", False), ("cuda", False)][: 2 + torch.cuda.is_available()]
@@ -115,3 +116,9 @@ def test_a_memory_map_is_searched_and_left_alone(tmp_path):
 def test_queries_of_another_width_are_refused():
     with pytest.raises(InputError, match=r"\[batch, 96\], not \[1, 8\]"):
         VectorTable(embeddings(3).half()).search(torch.ones(1, 8), 1)
+
+
+def test_a_cpu_with_avx512_switched_off_takes_the_float_routes(monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    assert not vectors.has_int8_product()
+    assert model_dtype(torch.device("cpu")) == torch.float32
