@@ -10,9 +10,10 @@ datasets:
   - facts
   - photo-hops
   - {name: birds, limit: 250}
-  - {name: things, limit: 250}
+  - {name: things, limit: 500}
   - {name: birds-questions, index: birds}
 data: datasets
 indexes: indexes
 photo_alone: 0.15
+epochs: 20
 out: runs/dualg

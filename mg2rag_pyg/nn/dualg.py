@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import silu
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.nn import conv as stock_layers
 from torch_geometric.utils import scatter
@@ -13,6 +14,9 @@ from torch_geometric.utils import scatter
 from ..errors import InputError
 from .dual_graphs import FEATURES, Columns, DualGraphs
 from .query_gnn import QueryConv, QueryGNN, States, StockConv
+
+_RUNNERS_UP = 1, 2, 4, 15  # places in the first ranking, from 0
+_ABSENT = -30  # the prior of an empty slot
 
 
 class Output(NamedTuple):
@@ -24,10 +28,36 @@ class Output(NamedTuple):
     share: dict[str, Tensor]  # [N] of each graph: a node's part in its candidate's score
 
 
-class DualGNN(nn.Module):
-    """DualG-MRAG's two networks: correction_k = wᵀ [macro_k ‖ micro_k ‖ prior_k], with w = 0 before training.
+class Trust(nn.Module):
+    """t > 0, by which a query's prior is scaled. It is 1 before training.
 
-    Each graph's result for candidate k is Σ s_v h_v / (1 + Σ s_v), over the nodes that are part of k.
+    It is worked out from the networks' results for the likeliest candidates, and from how far the best one
+    leads. A prior that is merely too sure can then be softened with no change in its order.
+
+    Shapes:
+        results: [B, K, width]. Returns [B, 1].
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.hidden, self.out = nn.Linear(width + len(_RUNNERS_UP) + 1, 16), nn.Linear(16, 1)
+        nn.init.zeros_(self.out.weight)
+        nn.init.zeros_(self.out.bias)
+
+    def forward(self, results: Tensor, query: Data) -> Tensor:
+        prior = query.prior.masked_fill(query.chunk < 0, _ABSENT)
+        likeliest = ((prior / 2).softmax(1)[:, :, None] * results).sum(1)
+        best = prior.sort(dim=1, descending=True).values / 8
+        gaps = [best[:, place, None] for place in _RUNNERS_UP]
+        hidden = silu(self.hidden(torch.cat([likeliest, *gaps, query.by_photo], dim=1)))
+        return self.out(hidden).float().clamp(-3, 2).exp()
+
+
+class DualGNN(nn.Module):
+    """DualG-MRAG's two networks. They score candidate k as t prior_k + wᵀ [macro_k ‖ micro_k ‖ t prior_k].
+
+    Each graph's result for candidate k is Σ s_v h_v / (1 + Σ s_v), over the nodes that are part of k. t is
+    the query's `Trust`. Before training w = 0 and t = 1, so the score is the prior.
 
     Args:
         conv: A PyG layer such as `GATv2Conv`, or its name, in place of `QueryConv`. Or a function that makes
@@ -35,7 +65,8 @@ class DualGNN(nn.Module):
         conv_options: Further keywords for it, such as `heads`.
         graphs: The networks to have: "macro", "micro" or both.
         rank: The query's vectors bias every layer through a projection to so many numbers, or not at all.
-        query_dim: How many numbers of the question's vector, and of the photo's, are read at most.
+        query_dim: How many numbers of the question's vector, and of the photo's, are read at most. By
+            default none of the photo's is, since a network learns its training photos by heart from them.
         features: Each graph's types and the names of their features.
 
     Attributes:
@@ -56,7 +87,7 @@ class DualGNN(nn.Module):
         layers: int = 2,
         dropout: float = 0.25,
         rank: int = 4,
-        query_dim: Sequence[int] = (1024, 1024),
+        query_dim: Sequence[int] = (1024, 0),
         features: Mapping[str, Columns] = FEATURES,
     ) -> None:
         super().__init__()
@@ -80,6 +111,7 @@ class DualGNN(nn.Module):
         self.networks = nn.ModuleDict(
             {name: QueryGNN(features[name], rank, width, layers, dropout, make_conv) for name in graphs}
         )
+        self.trust = Trust(len(graphs) * width)
         self.fuse = nn.Linear(len(graphs) * width + 2, 1, bias=False)
         self.router = nn.Linear(("macro" in graphs) * width + 2, 1, bias=False)
         nn.init.zeros_(self.fuse.weight)
@@ -90,13 +122,15 @@ class DualGNN(nn.Module):
         for name in self.networks:
             results[name], states[name], shares[name] = self._read(name, getattr(data, name), data.query)
         macro = [results["macro"]] if "macro" in results else []
-        correction = _weigh(self.fuse, list(results.values()), data.query)
-        return Output(correction, _weigh(self.router, macro, data.query), states, shares)
+        query, both = data.query, torch.cat(list(results.values()), dim=2)
+        trusted = self.trust(both, query) * query.prior
+        correction = _weigh(self.fuse, [both], trusted, query.by_photo) + (trusted - query.prior)
+        return Output(correction, _weigh(self.router, macro, query.prior, query.by_photo), states, shares)
 
     def route(self, macro: HeteroData, query: Data) -> Tensor:
         """`Output.routing`, which needs no micro graph."""
         results = [self._read("macro", macro, query)[0]] if "macro" in self.networks else []
-        return _weigh(self.router, results, query)
+        return _weigh(self.router, results, query.prior, query.by_photo)
 
     def _read(self, name: str, graph: HeteroData, query: Data) -> tuple[Tensor, States, Tensor]:
         """One network's result for each candidate [B, K, width], its states, and its nodes' shares."""
@@ -113,9 +147,9 @@ class DualGNN(nn.Module):
         return result, states, share[:, 0]
 
 
-def _weigh(head: nn.Linear, results: list[Tensor], query: Data) -> Tensor:
+def _weigh(head: nn.Linear, results: list[Tensor], prior: Tensor, by_photo: Tensor) -> Tensor:
     """[B, K] from the networks' results and the prior, whose scale for a photo is another than for words."""
-    prior = torch.stack([query.prior * query.by_photo, query.prior * ~query.by_photo], dim=2)
+    prior = torch.stack([prior * by_photo, prior * ~by_photo], dim=2)
     return head(torch.cat([*results, prior], dim=2))[..., 0].float()
 
 

@@ -42,7 +42,7 @@ class NetworkSettings(Settings):
     width: int = Field(32, ge=HEADS, le=1024, multiple_of=HEADS)
     layers: int = Field(2, ge=1, le=16)
     rank: int = Field(4, ge=0, le=1024)
-    query_dim: tuple[NonNegativeInt, NonNegativeInt] = (1024, 1024)
+    query_dim: tuple[NonNegativeInt, NonNegativeInt] = (1024, 0)
     dropout: float = Field(0.25, ge=0, lt=1)
 
 

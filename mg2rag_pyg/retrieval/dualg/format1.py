@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ...graph.schema import Role
 from ...nn.dual_graphs import Columns, DualGraphs, edge_type, with_odds
+from ...nn.dualg import Trust
 from ...nn.topk import stable_topk, top_positions
 from ..explain.flow import first_nodes
 from ..lookup.space import SearchSpace
@@ -98,7 +99,11 @@ def migrate(config: dict[str, Any], weights: dict[str, Tensor]) -> tuple[dict[st
                 weights[f"{prefix}.first.{kind}.bias"] = torch.cat(
                     [bias + weight[:, column(way)] for way in ways]
                 )
-    weights["router.weight"] = torch.zeros(1, ("macro" in graphs) * config["network"]["width"] + 2)
+    width = config["network"]["width"]
+    weights["router.weight"] = torch.zeros(1, ("macro" in graphs) * width + 2)
+    with torch.random.fork_rng([]):
+        untrained = Trust(len(graphs) * width).state_dict(prefix="trust.")
+    weights |= {name: torch.zeros_like(own) for name, own in untrained.items()}
     kept = MG2RAGSettings.model_fields.keys() - {"seed_images", "chain_pictures"}
     retriever = {name: own for name, own in config["retriever"].items() if name in kept}
     config = config | {"network": config["network"] | {"query_dim": config["query_dim"]}}
