@@ -76,7 +76,7 @@ class TrainConfig(Settings):
     # Optimisation
     seed: int = Field(0, ge=0, lt=2**31)
     epochs: NonNegativeInt = 12
-    patience: PositiveInt = 5
+    patience: PositiveInt = 10
     batch_size: PositiveInt = 32
     lr: float = Field(0.01, gt=0)
     generator_lr: float = Field(2e-5, gt=0)
