@@ -44,7 +44,8 @@ def measure(name: str, args: argparse.Namespace) -> Figures:
     report = evaluate(index, dataset, retrievers, out=args.work / name)
     gains = {}
     for label, run in report.runs.items():
-        if label.startswith("no-") and (whole := run.settings.get("method")) in report.runs:
+        ablation = label.startswith("no-") and not label.startswith(NO_LABELS)
+        if ablation and (whole := run.settings.get("method")) in report.runs:
             gains[label] = asdict(report.difference(whole, label)[kind.measure]) | {"whole": whole}
     figures = report.to_json()
     if args.vectors:  # that was the time to read a file

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,16 @@ from hybrid import FlatIndex, FusedPeer
 from timing import PER_QUERY, Peer, Row, Run, Section
 
 from mg2rag_pyg import Index
+from mg2rag_pyg.retrieval.hits import Results
 from mg2rag_pyg.retrieval.mg2rag.propagation import SearchPageRank
 from mg2rag_pyg.retrieval.queries import QueryBatch
 from mg2rag_pyg.retrieval.settings import MG2RAGSettings
 
-K, CHECKED = 10, 16
+K, CHECKED, TURNS = 10, 16, 3
 AUTHORS, FUSED = "authors' path", "bm25s + FAISS flat"
 TRAINED = Path(__file__).parents[2] / "models" / "dualg"
+
+Entrant = tuple[str, Callable[[QueryBatch], Any], int]  # its name, its search, and the size of its batches
 
 
 def measure(run: Run) -> Iterator[Row]:
@@ -47,37 +51,46 @@ def synthetic_index(documents: int, run: Run, images: bool = False) -> Index:
 
 
 def _measure(index: Index, queries: QueryBatch, real: str | None, run: Run) -> Iterator[Row]:
-    def timed(search: Callable[[QueryBatch], Any], size: int) -> float:
-        parts = cycle([queries[start : start + size] for start in range(0, len(queries) - size + 1, size)])
-        return run.time(lambda: search(next(parts)), size, 3 * run.seconds)[0]
-
-    checked = queries[:CHECKED]
-    most = CHECKED if run.device == "cpu" else max(1, 2**28 // index.retriever().space.num_nodes)
-    sizes = {min(batch, most) for batch in run.batches}
-    authors = partial(AuthorsPath(index, run.device), k=K)
+    checked, authors = queries[:CHECKED], partial(AuthorsPath(index, run.device), k=K)
     reference = {"paper": authors(checked), "mg2rag": _exactly(index.path, checked, run, "mg2rag")}
-    theirs = {AUTHORS: {size: timed(authors, size) for size in sizes}}
-    del authors
     retrievers: dict[str, Any] = {"paper": "paper", "mg2rag": "mg2rag"}
+    fused = None
     if queries.photo is None and run.device == "cpu":
         fused = partial(FusedPeer(index), k=K)
         retrievers["hybrid"], reference["hybrid"] = "hybrid", fused(checked)
-        theirs[FUSED] = {
-            size: min(timed(partial(fused, route=route), size) for route in FlatIndex.routes(size))
-            for size in sizes
-        }
     if real and TRAINED.exists():  # a checkpoint refuses an index without its encoders
         retrievers["dualg"], reference["dualg"] = TRAINED, _exactly(index.path, checked, run, TRAINED)
-    for name, retriever in retrievers.items():
-        search = partial(index.search, k=K, retriever=retriever)
-        pairs = list(zip(search(checked), reference[name], strict=True))
-        shared = sum(hit.chunk in chunks for hits, chunks in pairs for hit in hits)
-        agreement = shared / sum(len(chunks) for _, chunks in pairs)
-        for batch in run.batches:
-            size = min(batch, most)
-            peers = {peer: Peer(times[size], size, agreement) for peer, times in theirs.items()}
-            case, ms = {"retriever": name, "batch": batch}, timed(search, batch)
-            yield Row(real or f"{len(index):,}", len(index), bool(real), case, ms, peers, {})
+    ours = {name: partial(index.search, k=K, retriever=own) for name, own in retrievers.items()}
+    agreement = {name: _overlap(search(checked), reference[name]) for name, search in ours.items()}
+
+    most = CHECKED if run.device == "cpu" else max(1, 2**28 // index.retriever().space.num_nodes)
+    for batch in run.batches:
+        size = min(batch, most)
+        theirs: list[Entrant] = [(AUTHORS, authors, size)]
+        theirs += [(FUSED, partial(fused, route=route), size) for route in FlatIndex.routes(size) if fused]
+        ms = _in_turns([*theirs, *((name, search, batch) for name, search in ours.items())], queries, run)
+        for name in ours:
+            peers = {peer: Peer(ms[peer], size, agreement[name]) for peer, _, _ in theirs}
+            case = {"retriever": name, "batch": batch}
+            yield Row(real or f"{len(index):,}", len(index), bool(real), case, ms[name], peers, {})
+
+
+def _in_turns(entrants: list[Entrant], queries: QueryBatch, run: Run) -> dict[str, float]:
+    """Each name's best time a query. Taking turns keeps a slow spell of the machine from falling on one."""
+
+    def timer(search: Callable[[QueryBatch], Any], size: int) -> Callable[[], float]:
+        parts = cycle([queries[start : start + size] for start in range(0, len(queries) - size + 1, size)])
+        return lambda: run.time(lambda: search(next(parts)), size)[0]
+
+    timers, best = [(name, timer(search, size)) for name, search, size in entrants], dict[str, float]()
+    for name, timed in timers * TURNS:
+        best[name] = min(timed(), best.get(name, inf))
+    return best
+
+
+def _overlap(found: list[Results], reference: list[list[int]]) -> float:
+    shared = sum(hit.chunk in chunks for hits, chunks in zip(found, reference, strict=True) for hit in hits)
+    return shared / sum(map(len, reference))
 
 
 def _exactly(folder: Path, batch: QueryBatch, run: Run, retriever: Any) -> list[list[int]]:
