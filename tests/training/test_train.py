@@ -18,6 +18,7 @@ from wandb_runs import offline_wandb, read_run
 from mg2rag_pyg import Index, cli
 from mg2rag_pyg.errors import InputError, ModelError, StorageError
 from mg2rag_pyg.evaluation import load_dataset
+from mg2rag_pyg.nn import DualGNN
 from mg2rag_pyg.training import DualGModule, QuestionData, load_training, reader, train
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
@@ -72,7 +73,7 @@ def test_training_learns_and_validates_as_search_ranks(config, data):
 )
 def test_gradients_reach_both_networks_and_a_jointly_trained_generator(config, data, losses):
     torch.manual_seed(0)
-    module = DualGModule(data.network(), config(**losses))
+    module = DualGModule(data.network(DualGNN(query_dim=(1024, 1024))), config(**losses))
     optimizer = torch.optim.SGD(module.parameters(), 1)
     for _ in range(3):  # the fusion and the query's bias start at zero, and shield what is before them
         optimizer.zero_grad()
@@ -80,6 +81,7 @@ def test_gradients_reach_both_networks_and_a_jointly_trained_generator(config, d
         output = module.network(batch)
         scores = batch.query.prior + output.correction, batch.query.prior + output.routing
         sum(module.total(module.losses(batch, score)) for score in scores).backward()
+        torch.nn.utils.clip_grad_norm_(module.parameters(), 1)  # as `train` does
         optimizer.step()
     silent = [name for name, weight in module.network.named_parameters() if not weight.grad.any()]
     if "contrastive" in losses:  # no photo has an answer here
